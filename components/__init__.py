@@ -1,0 +1,1 @@
+"""What is done: stages, and the tasks, data, models and maths beneath them."""

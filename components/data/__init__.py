@@ -1,0 +1,1 @@
+"""Readers, records and splits."""

@@ -1,0 +1,20 @@
+"""The class list."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from components.data.examples import Example
+
+
+def natural_order(names: Iterable[str]) -> list[str]:
+    """Sorted as people count: 2 before 10."""
+
+    def key(name: str) -> tuple[list[str | int], str]:
+        return [int(part) if n % 2 else part for n, part in enumerate(re.split(r"(\d+)", name.casefold()))], name
+
+    return sorted(set(names), key=key)
+
+
+def images_by_class(examples: Iterable[Example]) -> Counter[str]:
+    return Counter(name for example in examples for name in set(example.labels.class_names()))

@@ -1,0 +1,111 @@
+"""The records that pass from the readers to every later stage."""
+
+import hashlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from components.files import read_json, write_json
+
+Split = Literal["train", "validation", "test"]
+SPLITS: tuple[Split, ...] = ("train", "validation", "test")
+Shard = dict[str, str | int]
+
+
+@dataclass(frozen=True, slots=True)
+class Labels:
+    """Everything a reader knows of an image; a task uses the part that it needs."""
+
+    name: str | None = None
+
+    def class_names(self) -> list[str]:
+        return [] if self.name is None else [self.name]
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    kind: str
+    path: str  # relative to the data's folder until it is shown
+    message: str  # the cause and the remedy
+
+    @classmethod
+    def unreadable(cls, path: str, cause: str) -> "Finding":
+        return cls("unreadable", path, f"Left out because {cause}. Save it again as JPEG or PNG, or remove it.")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """An image that a reader found."""
+
+    name: str  # its path from the data's folder
+    labels: Labels
+    split: Split | None = None  # the user's own
+    id: str = ""  # of the content; filled in when the run is frozen
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What a run will read: loose image files, or shards of containers that the reader unpacks at ingest."""
+
+    format: str
+    task: str
+    entries: list[Entry] = field(default_factory=list)
+    shards: list[Shard] = field(default_factory=list)
+    containers: dict[str, str] = field(default_factory=dict)  # path -> content id
+    findings: list[Finding] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    pack: str
+    offset: int
+    length: int
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """One content in the packs."""
+
+    id: str
+    width: int  # upright
+    height: int
+    original: Location
+    reduced: Location | None = None  # a copy within data.max_side, which is quicker to train on
+    reduced_side: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    name: str
+    labels: Labels
+    split: Split | None
+    record: Record
+
+
+@dataclass(frozen=True)
+class Index:
+    """The content of an ingest or a validate artifact."""
+
+    examples: list[Example]
+    findings: list[Finding]
+    classes: list[str] = field(default_factory=list)
+
+    def split(self, name: Split) -> list[Example]:
+        return [example for example in self.examples if example.split == name]
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / "index.json", self)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Index":
+        return read_json(folder / "index.json", cls)
+
+
+def content_id(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def file_id(path: Path) -> str:
+    """`content_id` of a file, without holding it in memory."""
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()[:32]

@@ -1,0 +1,114 @@
+"""Append-only TFRecord packs of encoded images, shared by all ingest artifacts of a workspace.
+
+Beside each pack lies a catalogue of its records. It is written last, so a pack without one does not count.
+"""
+
+import shutil
+import struct
+import uuid
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+from typing import IO
+
+import google_crc32c
+from PIL import Image
+
+from components.data.examples import Location, Record
+from components.files import read_json, replacing, write_json
+from components.ops import images
+
+FORMAT_VERSION = 1
+
+
+@dataclass
+class Catalogue:
+    records: dict[str, Record] = field(default_factory=dict)  # by content id
+    unreadable: dict[str, str] = field(default_factory=dict)  # content id -> cause
+
+    def __contains__(self, content: str) -> bool:
+        return content in self.records or content in self.unreadable
+
+
+@dataclass(frozen=True)
+class Packs:
+    folder: Path
+
+    def catalogue(self, max_side: int) -> Catalogue:
+        whole = Catalogue()
+        for path in sorted((self.folder / _shelf(max_side)).glob("*.json")):
+            part = read_json(path, Catalogue)
+            whole.records |= part.records
+            whole.unreadable |= part.unreadable
+        return whole
+
+    def write(self, contents: Iterable[tuple[str, bytes]], max_side: int, scratch: Path) -> None:
+        """Store (content id, bytes) pairs as one new pack, which grows in `scratch` until it is whole."""
+        pack = f"{_shelf(max_side)}/{uuid.uuid4().hex}.tfrecord"
+        catalogue, draft = Catalogue(), scratch / Path(pack).name
+        with replacing(draft) as stream:
+            for content, data in contents:
+                try:
+                    catalogue.records[content] = _store(stream, pack, content, data, max_side)
+                except images.UnreadableImage as error:
+                    catalogue.unreadable[content] = str(error)
+        if catalogue.records or catalogue.unreadable:
+            (self.folder / pack).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(draft, self.folder / pack)
+            write_json((self.folder / pack).with_suffix(".json"), catalogue)
+        draft.unlink(missing_ok=True)
+
+    def read(self, locations: Sequence[Location]) -> list[bytes]:
+        found = {}
+        ordered = sorted(set(locations), key=lambda location: (location.pack, location.offset))
+        for pack, inside in groupby(ordered, key=lambda location: location.pack):
+            with (self.folder / pack).open("rb", buffering=0) as stream:
+                for location in inside:
+                    stream.seek(location.offset)
+                    found[location] = stream.read(location.length)
+        return [found[location] for location in locations]
+
+    def original(self, record: Record) -> bytes:
+        return self.read([record.original])[0]
+
+    def image(self, record: Record, height: int, width: int) -> Image.Image:
+        """The quickest decoding that has the detail for that size."""
+        enough = (
+            max(height / record.height, width / record.width) * max(record.height, record.width) <= record.reduced_side
+        )
+        location = record.reduced if record.reduced and enough else record.original
+        return images.decode(self.read([location])[0], at_least=2 * max(height, width))
+
+    def picture(self, record: Record, side: int) -> Image.Image:
+        """The image, shrunk to fit a square of that side."""
+        image = images.decode(self.read([record.reduced or record.original])[0], at_least=side)
+        image.thumbnail((side, side))
+        return image
+
+
+def _shelf(max_side: int) -> str:
+    return f"v{FORMAT_VERSION}-{max_side}"
+
+
+def _store(stream: IO[bytes], pack: str, content: str, data: bytes, max_side: int) -> Record:
+    image, width, height, _ = images.decode_with_facts(data, at_least=max_side)
+    original = _append(stream, pack, data)
+    if max(width, height) <= max_side:
+        return Record(content, width, height, original)
+    image.thumbnail((max_side, max_side), Image.Resampling.LANCZOS)
+    return Record(content, width, height, original, _append(stream, pack, images.encode(image, "JPEG")), max_side)
+
+
+def _append(stream: IO[bytes], pack: str, data: bytes) -> Location:
+    length = struct.pack("<Q", len(data))
+    stream.write(length + _checksum(length))
+    location = Location(pack, stream.tell(), len(data))
+    stream.write(data + _checksum(data))
+    return location
+
+
+def _checksum(data: bytes) -> bytes:
+    """TFRecord's masked CRC-32C."""
+    crc = google_crc32c.value(data)
+    return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)

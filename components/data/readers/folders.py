@@ -1,0 +1,46 @@
+"""One folder a class, flat or under train/, valid/ and test/."""
+
+from components.data.examples import Entry, Finding, Labels, Listing, Split
+from components.data.source import Source, class_name, split_named
+
+Parts = list[str]
+
+
+def scan(source: Source) -> Listing | None:
+    if source.file:
+        return None
+    paths = _without_wrappers({name: name.split("/")[:-1] for name in source.images})
+    splits = _split_folders(list(paths.values()))
+    entries, findings = [], []
+    for name, folders in paths.items():
+        split = splits.get(folders[0]) if folders else None
+        if splits:
+            folders = _inside_split(folders) if split else []
+        if folders:
+            entries.append(Entry(name, Labels(class_name(folders[0])), split))
+        else:
+            place = "a class folder of a split" if splits else "a class folder"
+            findings.append(Finding("orphan", name, f"Not in {place}, so it is left out. Move it into one."))
+    return Listing("folders", "classify", entries, findings=findings) if entries else None
+
+
+def _without_wrappers(paths: dict[str, Parts]) -> dict[str, Parts]:
+    """Step into a folder that is alone and holds only folders, as an unpacked archive has."""
+    while len(tops := {parts[0] if len(parts) > 1 else None for parts in paths.values()}) == 1 and None not in tops:
+        paths = {name: parts[1:] for name, parts in paths.items()}
+    return paths
+
+
+def _split_folders(paths: list[Parts]) -> dict[str, Split]:
+    """The top folders that are splits. Among car/ and bus/, train/ is a class."""
+    tops = {parts[0] for parts in paths if parts}
+    splits = {top: split for top in tops if (split := split_named(top))}
+    has_classes = any(len(parts) > 1 and parts[0] in splits for parts in paths)
+    all_named = len(splits) == len(tops)
+    several = len(set(splits.values())) > 1
+    return splits if (has_classes and (all_named or several)) or (all_named and several) else {}
+
+
+def _inside_split(folders: Parts) -> Parts:
+    repeated = len(folders) > 2 and folders[1].lower() in (folders[0].lower(), "images")
+    return folders[2:] if repeated else folders[1:]

@@ -1,0 +1,94 @@
+"""The place that data is read from, and the files in it."""
+
+import os
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from components.data.examples import Split
+from components.errors import InputError
+from components.ops.images import SUFFIXES
+
+SCHEMES = ("sample:", "tfds:")
+WORKSPACE_MARKER = "convpipe-workspace.json"  # a workspace inside the data is not data
+CLUTTER = {"__macosx", "__pycache__", "@eadir", "thumbs.db", "desktop.ini", "$recycle.bin"}
+SPLIT_WORDS: dict[str, Split] = {
+    **dict.fromkeys(("train", "training", "trn"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "validate", "dev", "eval"), "validation"),
+    **dict.fromkeys(("test", "testing", "tst", "t10k"), "test"),
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    target: str  # a folder, a file, or SCHEME:NAME
+
+    def named(self, scheme: str) -> str | None:
+        return self.target.removeprefix(scheme) if self.target.startswith(scheme) else None
+
+    @cached_property
+    def file(self) -> Path | None:
+        """The file that the user pointed at, if it was one."""
+        return Path(self.target) if Path(self.target).is_file() else None
+
+    @cached_property
+    def root(self) -> Path:
+        return self.file.parent if self.file else Path(self.target)
+
+    @cached_property
+    def files(self) -> list[str]:
+        return [] if self.target.startswith(SCHEMES) else walk(self.root)
+
+    @cached_property
+    def images(self) -> list[str]:
+        return [name for name in self.files if is_image(name)]
+
+    def candidates(self, *suffixes: str) -> list[str]:
+        """The files with these endings that may hold labels: the user's one file, or else all."""
+        return [name for name in ([self.file.name] if self.file else self.files) if name.lower().endswith(suffixes)]
+
+
+def walk(root: Path) -> list[str]:
+    """The files under `root` as sorted relative paths, without hidden files and what systems leave behind."""
+    names: list[str] = []
+
+    def visit(folder: Path, prefix: str, above: frozenset[Path]) -> None:
+        real = folder.resolve()
+        if real in above:  # a link that leads back up
+            return
+        try:
+            children = [child for child in os.scandir(folder) if not is_clutter(child.name)]
+        except PermissionError as error:
+            raise InputError(f"{folder}: no permission to list this folder. Grant it, or move the folder.") from error
+        if prefix and any(child.name == WORKSPACE_MARKER for child in children):
+            return
+        for child in children:
+            if child.is_dir():
+                visit(Path(child.path), f"{prefix}{child.name}/", above | {real})
+            elif child.is_file() or child.is_symlink():  # a broken link is reported later
+                names.append(prefix + child.name)
+
+    visit(root, "", frozenset())
+    return sorted(names)
+
+
+def is_clutter(name: str) -> bool:
+    return name.startswith(".") or name.lower() in CLUTTER
+
+
+def is_image(name: str) -> bool:
+    return PurePosixPath(name).suffix.lower() in SUFFIXES
+
+
+def split_named(name: str) -> Split | None:
+    """The split in a name such as "Valid", "train2017", "seg_test" or "TrainingSet", if it names just one."""
+    words = [re.sub("(set|data|images)$", "", word) for word in re.findall("t10k|[a-z]+", name.lower())]
+    splits = {SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS}
+    return splits.pop() if len(splits) == 1 else None
+
+
+def class_name(text: str) -> str:
+    """macOS spells accented file names with other code points than people type."""
+    return unicodedata.normalize("NFC", text.strip())

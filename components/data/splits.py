@@ -1,0 +1,68 @@
+"""Which split a group of examples belongs to.
+
+A hash puts each group on a line from 0 to 1: test takes the low end, validation the high end, train the middle.
+Nothing is remembered, and a group stays put while others come and go.
+"""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from components.data.examples import Split
+from components.data.settings import Shares
+
+WELL_SHORT = 0.6  # of its share: a class with less than this in a split is topped up to it
+
+
+@dataclass(frozen=True)
+class Group:
+    key: str
+    classes: frozenset[str]
+    given: Split | None = None
+
+
+def assign(groups: Sequence[Group], shares: Shares, seed: int) -> dict[str, Split]:
+    """The split of each group's key. Held-out splits that the user did not give are carved from the rest."""
+    given = {group.given for group in groups}
+    test = 0.0 if "test" in given else shares.test
+    validation = 0.0 if "validation" in given else shares.validation
+    splits: dict[str, Split] = {}
+    members: dict[str, list[str]] = defaultdict(list)
+    for place, group in sorted(((_place(group.key, seed), group) for group in groups), key=lambda pair: pair[0]):
+        if group.given in ("validation", "test"):
+            splits[group.key] = group.given
+            continue
+        splits[group.key] = "test" if place < test else "validation" if place >= 1 - validation else "train"
+        for name in group.classes:
+            members[name].append(group.key)
+
+    for _, keys in sorted(
+        members.items(), key=lambda item: (-len(item[1]), item[0])
+    ):  # rare classes have the last word
+        _top_up(splits, keys, "test", test)
+        _top_up(splits, keys[::-1], "validation", validation)
+        _top_up_train(splits, keys, 1 - test - validation)
+    return splits
+
+
+def _place(key: str, seed: int) -> float:
+    return int.from_bytes(hashlib.sha256(f"{seed}:{key}".encode()).digest()[:6]) / 2**48
+
+
+def _least(count: int, share: float) -> int:
+    return max(1, round(WELL_SHORT * share * count)) if share else 0
+
+
+def _top_up(splits: dict[str, Split], nearest_first: list[str], split: Split, share: float) -> None:
+    short = _least(len(nearest_first), share) - sum(splits[key] == split for key in nearest_first)
+    for key in [key for key in nearest_first if splits[key] != split][: max(short, 0)]:
+        splits[key] = split
+
+
+def _top_up_train(splits: dict[str, Split], keys: list[str], share: float) -> None:
+    """Take from the inner end of whichever held-out split has more."""
+    test = [key for key in keys if splits[key] == "test"]
+    validation = [key for key in reversed(keys) if splits[key] == "validation"]
+    while len(keys) - len(test) - len(validation) < _least(len(keys), share):
+        splits[max(validation, test, key=len).pop()] = "train"

@@ -1,0 +1,31 @@
+"""The failures that are reported as one message, without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Any
+
+
+class ConvpipeError(Exception):
+    """A failure that the message explains in full."""
+
+    exit_status = 1
+
+
+class InputError(ConvpipeError, ValueError):
+    """The user's input is at fault. The message gives the file, the cause and the remedy."""
+
+    exit_status = 2
+
+
+class Refused(ConvpipeError):
+    """The gate kept the model from being served. `result` is the run, with its metrics and report."""
+
+    exit_status = 3
+    result: Any = None
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The sentence that follows "unknown NAME": the nearest known name, or else all of them."""
+    choices = list(known)
+    nearest = get_close_matches(name.lower(), choices, n=1)
+    return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(choices) or '(none)'}."

@@ -1,0 +1,1 @@
+"""Tables, charts and pictures as plain data, which the report lays out."""

@@ -1,0 +1,55 @@
+"""Writing files so that a reader never sees half of one, and records as JSON."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import IO, Any, TypeVar, cast
+
+from pydantic import TypeAdapter
+
+T = TypeVar("T")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A stream whose content appears at `path` whole, or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("wb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def publish(draft: Path, folder: Path) -> None:
+    """Give a finished folder its name. It is on the disk first, so that a power cut cannot leave it hollow."""
+    for path in draft.rglob("*"):
+        if path.is_file():
+            with path.open("r+b") as stream:
+                os.fsync(stream.fileno())
+    draft.rename(folder)
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def to_json(value: Any, kind: Any = None, indent: int | None = None) -> bytes:
+    return _adapter(kind or type(value)).dump_json(value, indent=indent)
+
+
+def write_json(path: Path, value: Any, kind: Any = None, indent: int | None = None) -> None:
+    with replacing(path) as stream:
+        stream.write(to_json(value, kind, indent))
+
+
+def read_json(path: Path, kind: type[T]) -> T:
+    return cast(T, _adapter(cast(Any, kind)).validate_json(path.read_bytes()))

@@ -1,0 +1,70 @@
+"""A faster twin of a model, on the same variables.
+
+Keras runs BatchNorm as several passes over the activations. With fixed statistics it is a scale and a shift, which
+the twin folds into the convolution before it; with batch statistics the twin calls TensorFlow's fused kernel.
+"""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+from keras import layers
+
+
+class ConvNorm(layers.Layer):
+    def __init__(self, conv: layers.Layer, norm: layers.BatchNormalization) -> None:
+        super().__init__(name=f"{conv.name}.fused", dtype="float32", autocast=False)
+        self.conv, self.norm = conv, norm
+        self.built = True
+
+    def compute_output_spec(self, x: keras.KerasTensor, training: bool = False) -> keras.KerasTensor:
+        return keras.KerasTensor(self.conv.compute_output_shape(x.shape), self.conv.compute_dtype)
+
+    def call(self, x: tf.Tensor, training: bool = False) -> tf.Tensor:
+        norm, dtype = self.norm, self.conv.compute_dtype
+        x, kernel = tf.cast(x, dtype), tf.convert_to_tensor(self.conv.kernel)
+        if training and norm.trainable:
+            return self._normalise_by_batch(self._convolve(x, tf.cast(kernel, dtype)))
+        scale = norm.gamma * tf.math.rsqrt(norm.moving_variance + norm.epsilon)
+        kernel *= tf.reshape(scale, kernel.shape[2:]) if isinstance(self.conv, layers.DepthwiseConv2D) else scale
+        shift = norm.beta - norm.moving_mean * scale
+        return tf.nn.bias_add(self._convolve(x, tf.cast(kernel, dtype)), tf.cast(shift, dtype))
+
+    def _convolve(self, x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        operation = tf.nn.depthwise_conv2d if isinstance(self.conv, layers.DepthwiseConv2D) else tf.nn.conv2d
+        return operation(x, kernel, [1, *self.conv.strides, 1], self.conv.padding.upper())
+
+    def _normalise_by_batch(self, x: tf.Tensor) -> tf.Tensor:
+        norm = self.norm
+        y, mean, variance = tf.compat.v1.nn.fused_batch_norm(x, norm.gamma, norm.beta, epsilon=norm.epsilon)
+        for moving, seen in ((norm.moving_mean, mean), (norm.moving_variance, variance)):
+            moving.assign(moving * norm.momentum + seen * (1 - norm.momentum))
+        return y
+
+
+def fused(model: keras.Model) -> keras.Model:
+    producers: dict[int, tuple[layers.Layer, keras.KerasTensor]] = {}
+
+    def call(layer: layers.Layer, x: Any, *args: Any, **kwargs: Any) -> Any:
+        if _is_plain_norm(layer) and id(x) in producers:
+            conv, conv_input = producers[id(x)]
+            return ConvNorm(conv, layer)(conv_input)
+        y = layer(x, *args, **kwargs)
+        if _is_plain_conv(layer):
+            producers[id(y)] = layer, x
+        return y
+
+    return keras.models.clone_model(model, clone_function=lambda layer: layer, call_function=call)
+
+
+def _is_plain_conv(layer: layers.Layer) -> bool:
+    return (
+        type(layer) in (layers.Conv2D, layers.DepthwiseConv2D)
+        and not layer.use_bias
+        and layer.activation is keras.activations.linear
+        and layer.dilation_rate == (1, 1)
+    )
+
+
+def _is_plain_norm(layer: layers.Layer) -> bool:
+    return type(layer) is layers.BatchNormalization and layer.scale and layer.center and not layer.synchronized

@@ -1,0 +1,62 @@
+"""Reading timm's safetensors into Keras layers of the same names."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import keras
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
+from components.errors import InputError
+from components.models import ARCHITECTURES
+
+TORCH_NAMES = {
+    "kernel": "weight",
+    "bias": "bias",
+    "gamma": "weight",
+    "beta": "bias",
+    "moving_mean": "running_mean",
+    "moving_variance": "running_var",
+}
+
+
+def load_weights(layers: Iterable[keras.Layer], architecture: str, weights: str) -> None:
+    """Fill every layer from `weights`: "imagenet", or the path of a safetensors file with timm's names."""
+    path = download(architecture) if weights == "imagenet" else Path(weights)
+    try:
+        tensors = load_file(path)
+    except SafetensorError as error:
+        raise InputError(f"{path}: not a safetensors file ({error}). Download it again.") from error
+    for layer in layers:
+        for variable in layer.weights:
+            name = f"{layer.name}.{TORCH_NAMES[variable.name]}"
+            value = _to_keras_layout(tensors[name], layer) if name in tensors else None
+            if value is None or value.shape != tuple(variable.shape):
+                raise InputError(
+                    f"{path}: no tensor '{name}' that fits {architecture}. "
+                    "Name the architecture that these weights were made for."
+                )
+            variable.assign(value)
+
+
+def _to_keras_layout(tensor: np.ndarray, layer: keras.Layer) -> np.ndarray:
+    if tensor.ndim == 1:
+        return tensor
+    if isinstance(layer, keras.layers.Dense):
+        return tensor.reshape(len(tensor), -1).T
+    return tensor.transpose((2, 3, 0, 1) if isinstance(layer, keras.layers.DepthwiseConv2D) else (2, 3, 1, 0))
+
+
+def download(architecture: str) -> Path:
+    source = ARCHITECTURES[architecture].pretrained
+    if source is None:
+        raise InputError(f"{architecture} has no ImageNet weights. Set model.weights=none, or choose another model.")
+    try:
+        return Path(hf_hubdownload(source.repository, "model.safetensors", revision=source.revision))
+    except Exception as error:  # the client lets its HTTP library's errors through
+        raise InputError(
+            f"The ImageNet weights of {architecture} could not be downloaded from huggingface.co/{source.repository} "
+            f"({type(error).__name__}). Check the connection; or fetch model.safetensors on another machine and set "
+            "model.weights to its path; or set model.weights=none to start from random weights."
+        ) from error

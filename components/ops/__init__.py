@@ -1,0 +1,1 @@
+"""Pure maths: image decoding, resizing and boxes."""

@@ -1,0 +1,41 @@
+"""How an image of any size is placed on the network's input."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from PIL import Image
+
+PADDING = 114  # the grey around a letterboxed image
+
+
+@dataclass(frozen=True)
+class Canvas:
+    """An image is stretched to fill it or, with `letterbox`, keeps its shape and sits at the top left."""
+
+    height: int
+    width: int
+    letterbox: bool = False
+
+    def extent(self, height: Any, width: Any) -> tuple[Any, Any]:
+        """The height and width that an image takes up. Integer arithmetic, so that ints and tensors agree."""
+        if not self.letterbox:
+            return height * 0 + self.height, width * 0 + self.width
+        return (
+            _clip((2 * height * self.width + width) // (2 * width), self.height),
+            _clip((2 * width * self.height + height) // (2 * height), self.width),
+        )
+
+    @property
+    def batch_size(self) -> int:
+        """How many to answer at once: about a megapixel."""
+        return min(256, max(1, 2**20 // (self.height * self.width)))
+
+    def pad(self, resized: Image.Image) -> Image.Image:
+        page = Image.new("RGB", (self.width, self.height), (PADDING,) * 3)
+        page.paste(resized)
+        return page
+
+
+def _clip(value: Any, most: int) -> Any:
+    """To 1..most, with operators alone."""
+    return (abs(value - 1) - abs(value - most) + 1 + most) // 2

@@ -1,0 +1,22 @@
+"""The report's part on how good a model is."""
+
+from components.data.packs import Packs
+from components.figures.blocks import Block, table
+from components.tasks.task import Metrics, Outcome, Task
+
+
+def describe_outcome(task: Task, outcome: Outcome, columns: dict[str, Metrics], packs: Packs) -> list[Block]:
+    """The first of `columns` holds the outcome's own metrics."""
+    (title, metrics), *others = columns.items()
+    intervals = {name: f"{low:.3f} to {high:.3f}" for name, (low, high) in task.intervals(outcome).items()}
+    rows = [
+        [name, value, intervals.get(name), *(other.get(name) for _, other in others)] for name, value in metrics.items()
+    ]
+    header = ["metric", title, "95% interval", *(name for name, _ in others)]
+    caption = f"On {len(outcome.examples):,} images that the model did not train on. Intervals are by bootstrap."
+    chosen = [[name, value] for name, value in outcome.calibration.items()]
+    return [
+        table("Metrics", header, rows, caption),
+        table("Chosen on the validation split", [], chosen),
+        *task.explain(outcome, packs),
+    ]

@@ -1,0 +1,36 @@
+"""Answers for decoded images, from a serving graph in memory or a loaded export."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from PIL import Image
+
+from components import progress
+from components.data.examples import Example
+from components.data.packs import Packs
+from components.ops import images
+from components.ops.canvas import Canvas
+from components.tasks.method import rows
+from components.tasks.task import Answer
+
+
+def answer_images(graph: Any, canvas: Canvas, pictures: Iterable[Image.Image]) -> Iterator[Answer]:
+    """Each picture is shrunk as it comes, so a batch of large photos is never in memory."""
+    fitted = ((graph.fit(np.asarray(picture)[None]), (picture.height, picture.width)) for picture in pictures)
+    while batch := list(islice(fitted, canvas.batch_size)):
+        canvases, sizes = zip(*batch, strict=True)
+        yield from rows(graph.answer(tf.concat(canvases, axis=0), np.array(sizes, np.int32)))
+
+
+def answer_examples(graph: Any, canvas: Canvas, examples: Sequence[Example], packs: Packs) -> list[Answer]:
+    """The answers to the examples' original files."""
+    answers = []
+    originals = (images.decode(packs.original(example.record)) for example in examples)
+    with progress.bar("answering", len(examples)) as advance:
+        for answer in answer_images(graph, canvas, originals):
+            answers.append(answer)
+            advance()
+    return answers

@@ -1,0 +1,34 @@
+"""Where `predict --draw` writes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from PIL import Image
+
+from components.errors import InputError
+from components.serving.inputs import Opened
+
+
+class Drawings:
+    """Pictures are named as their inputs, and never replace a file."""
+
+    def __init__(self, folder: Path, inputs: Sequence[Path]) -> None:
+        self.folder = folder
+        for path in inputs:
+            if path.is_dir() and folder.resolve().is_relative_to(path.resolve()):
+                raise InputError(f"--draw {folder}: it lies in the input folder {path}. Choose a folder outside it.")
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"--draw {folder}: it is a file. Choose a folder.")
+
+    def save(self, opened: Opened, picture: Image.Image) -> None:
+        suffix = Path(opened.name).suffix
+        picture.save(self._free(opened.name, suffix if suffix.lower() in (".jpg", ".jpeg") else ".png"), quality=92)
+
+    def _free(self, name: str, suffix: str) -> Path:
+        path = first = (self.folder / name).with_suffix(suffix)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        number = 1
+        while path.exists():
+            number += 1
+            path = first.with_stem(f"{first.stem}-{number}")
+        return path

@@ -1,0 +1,50 @@
+"""What an export says of itself, and how exports lie in a serving folder."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from components.errors import InputError
+from components.files import read_json, write_json
+from components.tasks.task import Calibration, Metrics, Plan
+
+FORMAT_VERSION = 1
+# TensorFlow and TensorFlow Serving leave this folder of a SavedModel alone.
+MANIFEST = Path("assets.extra/convpipe.json")
+TRAINED_ON = Path("assets.extra/trained_on.txt")
+KERAS_FILE = "model.keras"
+SAVED_MODEL = "saved_model"  # its folder in the artifact of the export stage
+
+
+@dataclass(frozen=True)
+class Manifest:
+    id: str  # the key of the export's artifact
+    plan: Plan
+    calibration: Calibration
+    metrics: Metrics
+    format_version: int = FORMAT_VERSION
+
+    def save(self, export: Path) -> None:
+        write_json(export / MANIFEST, self, indent=2)
+
+    @classmethod
+    def load(cls, export: Path) -> "Manifest":
+        version = json.loads((export / MANIFEST).read_bytes())["format_version"]
+        if version > FORMAT_VERSION:
+            raise InputError(f"{export}: written by a later convpipe (export format {version}). Upgrade convpipe.")
+        return read_json(export / MANIFEST, cls)
+
+
+def versions(serving: Path) -> dict[int, Path]:
+    """The numbered folders, lowest first. TensorFlow Serving serves the highest."""
+    found = serving.iterdir() if serving.is_dir() else ()
+    return dict(sorted((int(path.name), path) for path in found if path.name.isdecimal() and path.is_dir()))
+
+
+def find_export(path: Path) -> Path:
+    """`path` is an export, or a serving folder, whose newest version is meant."""
+    for candidate in (path, *list(versions(path).values())[-1:]):
+        if (candidate / MANIFEST).is_file():
+            return candidate
+    cause = "it is not a convpipe export" if path.exists() else "no such folder"
+    raise InputError(f"{path}: {cause}. Give the model folder or the serving folder that `convpipe run` printed.")

@@ -1,0 +1,43 @@
+"""The base class of every section of the config."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from components.errors import suggest
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        if values is None:  # a section whose lines are all commented out
+            return {}
+        if isinstance(values, dict):
+            for key in values:
+                require_known("key", str(key), cls.model_fields)
+        return values
+
+
+def require_known(kind: str, name: str, known: Iterable[str]) -> str:
+    if name not in known:
+        raise ValueError(f"unknown {kind} '{name}'. {suggest(name, known)}")
+    return name
+
+
+def describe(error: ValidationError, *prefix: str) -> str:
+    """The first fault, as "key: cause"."""
+    fault = error.errors()[0]
+    key = ".".join(str(part) for part in (*prefix, *fault["loc"]) if "[" not in str(part))
+    if fault["type"] == "value_error":
+        cause = str(fault["ctx"]["error"])
+    elif fault["type"] == "missing":
+        cause = "this key is required"
+    elif fault["type"] == "model_type":
+        cause = f"this is a section of keys and values, but it is {fault['input']!r}"
+    else:
+        cause = f"{fault['msg'].replace('Input', 'it', 1)}, but it is {fault['input']!r}"
+    return f"{key}: {cause}" if key else cause

@@ -1,0 +1,97 @@
+"""Store the images that the packs do not have yet, and index all of them."""
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from components import progress
+from components.data.examples import Entry, Example, Finding, Index, Listing, Shard, content_id
+from components.data.packs import Packs
+from components.data.readers import reader
+from components.errors import InputError
+from components.files import read_json, write_json
+from components.ops import images
+from components.runtime import cores, quiet_logging
+from components.stages.job import Job, Summary
+
+FILES_PER_PACK = 1000
+Bundle = list[Entry] | tuple[int, Shard]  # loose files, or a numbered shard of a container
+
+
+def run(job: Job, max_side: int) -> Summary:
+    listing = read_json(job.inputs["listing"] / "listing.json", Listing)
+    scratch = job.output / "scratch"
+    stored = job.packs.catalogue(max_side)
+    new = list({entry.id: entry for entry in listing.entries if entry.id not in stored}.values())
+    size = max(1, min(FILES_PER_PACK, -(-len(new) // cores())))
+    bundles: list[Bundle] = [new[start : start + size] for start in range(0, len(new), size)]
+    bundles += enumerate(listing.shards)
+    if bundles:
+        _on_beam(Packer(listing.format, job.data_root, job.packs, max_side, scratch), bundles)
+        stored = job.packs.catalogue(max_side)
+
+    entries = list(listing.entries)
+    for number in range(len(listing.shards)):
+        entries += read_json(scratch / f"{number}.json", list[Entry])
+    shutil.rmtree(scratch, ignore_errors=True)
+
+    index = Index([], list(listing.findings))
+    for entry in entries:
+        if entry.id in stored.records:
+            index.examples.append(Example(entry.name, entry.labels, entry.split, stored.records[entry.id]))
+        else:
+            index.findings.append(Finding.unreadable(entry.name, stored.unreadable[entry.id]))
+    index.save(job.output)
+    progress.note(progress.counted(len(index.examples), "image") + (f", {len(new):,} newly stored" if new else ""))
+    return Summary()
+
+
+@dataclass(frozen=True)
+class Packer:
+    """Makes one pack of one bundle. It writes its own files, since Beam's sinks do not work on every runner."""
+
+    format: str
+    root: Path
+    packs: Packs
+    max_side: int
+    scratch: Path
+
+    def __call__(self, bundle: Bundle) -> None:
+        contents = self._unpack(*bundle) if isinstance(bundle, tuple) else map(self._read, bundle)
+        try:
+            self.packs.write(contents, self.max_side, self.scratch)
+        except InputError as error:  # a runner would wrap it, or try again
+            write_json(self.scratch / "error.json", str(error))
+
+    def _read(self, entry: Entry) -> tuple[str, bytes]:
+        path = self.root / entry.name
+        try:
+            data = images.read_file(path)
+        except images.UnreadableImage:
+            data = None
+        if data is None or content_id(data) != entry.id:
+            raise InputError(f"{path}: it changed while the run was starting. Run again when the files are at rest.")
+        return entry.id, data
+
+    def _unpack(self, number: int, shard: Shard) -> Iterator[tuple[str, bytes]]:
+        stored, entries = self.packs.catalogue(self.max_side), []
+        for entry, data in reader(self.format).unpack(shard, self.root):
+            entries.append(replace(entry, id=content_id(data)))
+            if entries[-1].id not in stored:
+                yield entries[-1].id, data
+        write_json(self.scratch / f"{number}.json", entries, list[Entry])
+
+
+def _on_beam(packer: Packer, bundles: list[Bundle]) -> None:
+    with quiet_logging():
+        import apache_beam as beam
+        from apache_beam.options.pipeline_options import PipelineOptions
+        from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+
+    # Threads suffice, since Pillow releases the GIL. The default runner would first try to download another.
+    options = PipelineOptions([], direct_running_mode="multi_threading", direct_num_workers=min(cores(), len(bundles)))
+    with quiet_logging(), beam.Pipeline(FnApiRunner(), options) as pipeline:
+        _ = pipeline | beam.Create(bundles) | "Pack" >> beam.Map(packer)
+    if (packer.scratch / "error.json").exists():
+        raise InputError(read_json(packer.scratch / "error.json", str))

@@ -1,0 +1,26 @@
+"""What a stage is given, and what it gives back."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from components.data.packs import Packs
+from components.figures.blocks import Block
+
+CHECKPOINTS = "checkpoints"  # the one folder of a stage's output that survives a restart
+
+
+@dataclass(frozen=True)
+class Job:
+    key: str
+    inputs: dict[str, Path]  # the artifacts of earlier stages, by stage
+    output: Path
+    packs: Packs
+    data_root: Path
+
+
+@dataclass(frozen=True)
+class Summary:
+    blocks: list[Block] = field(default_factory=list)  # its part of the report
+    result: dict[str, Any] = field(default_factory=dict)  # its part of the run's result
+    action: str | None = None  # what a stage that has no artifact changed, if anything

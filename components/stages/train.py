@@ -1,0 +1,87 @@
+"""Train the initial model, and store the checkpoint that did best on the validation split."""
+
+import time
+from dataclasses import asdict, replace
+
+import keras
+import tensorflow as tf
+
+from components import progress, transforms
+from components.data.examples import Index
+from components.errors import ConvpipeError
+from components.figures import charts
+from components.figures.blocks import Block, Gallery, table
+from components.files import read_json, write_json
+from components.stages.job import CHECKPOINTS, Job, Summary
+from components.tasks import task_named
+from components.tasks.task import Plan, Task
+from components.training import hardware
+from components.training.checkpoint import State
+from components.training.feed import Feed
+from components.training.loop import Loop
+from components.training.recipe import Recipe, resolve
+from components.training.settings import TrainSettings
+
+
+def run(job: Job, seed: int, device: str, train: TrainSettings) -> Summary:
+    started = time.monotonic()
+    index, plan = Index.load(job.inputs["validate"]), read_json(job.inputs["build"] / "plan.json", Plan)
+    task, examples = task_named(plan.task), index.split("train")
+    method = task.method(plan)
+    if device == "cpu" if train.deterministic is None else train.deterministic:
+        tf.config.experimental.enable_op_determinism()
+    keras.utils.set_random_seed(seed)
+    strategy = hardware.strategy_for(device)
+    with strategy.scope():
+        model = keras.saving.load_model(job.inputs["build"] / "model.keras", compile=False)
+
+    recipe = resolve(
+        train, method.defaults(examples, device), len(examples), hardware.fastest_precision(device, plan.backbone)
+    )
+    budget = (
+        f"{recipe.steps:,} steps ({_epochs(recipe, len(examples))} epochs)"
+        if recipe.steps
+        else f"{recipe.minutes:g} minutes"
+    )
+    progress.note(
+        f"{budget}, batch size {recipe.batch_size}, {recipe.optimizer} at {recipe.learning_rate:g}, "
+        f"{recipe.precision} on the {device.upper()}"
+    )
+    feed = Feed(
+        task, method, job.packs, examples, read_json(job.inputs["augment"] / "recipe.json", transforms.Recipe), seed
+    )
+    with hardware.precision(model, recipe.precision):
+        phases = method.phases(model, examples, device)
+        loop = Loop(model, phases, recipe, feed, index.split("validation"), strategy, job.output / CHECKPOINTS)
+        try:
+            state = loop.run(started)
+        except tf.errors.ResourceExhaustedError as error:
+            remedy = f"Try train.batch_size={max(1, recipe.batch_size // 2)}, or a smaller model.input_size."
+            raise ConvpipeError(f"The {device.upper()} ran out of memory. {remedy}") from error
+
+    model.trainable = True
+    model.save(job.output / "model.keras")
+    recipe = replace(recipe, steps=state.steps)
+    write_json(job.output / "history.json", {"recipe": asdict(recipe), **asdict(state)}, indent=2)
+    return Summary(_describe(task, recipe, state, len(examples), device))
+
+
+def _epochs(recipe: Recipe, examples: int) -> str:
+    return f"{(recipe.steps or 0) * recipe.batch_size / examples:.1f}"
+
+
+def _describe(task: Task, recipe: Recipe, state: State, examples: int, device: str) -> list[Block]:
+    facts = [[name.replace("_", " "), str(value)] for name, value in asdict(recipe).items() if value is not None]
+    facts += [["epochs", _epochs(recipe, examples)], ["device", f"{device}, {state.threads} threads"]]
+    facts.append(["checkpoint kept", f"step {state.best.step if state.best else 0:,}, by validation {task.chosen_by}"])
+    trained = [check for check in state.checks if check.losses]
+    losses = {
+        name: ([check.step for check in trained], [check.losses[name] for check in trained])
+        for name in trained[-1].losses
+    }
+    figures = {
+        name: ([check.step for check in state.checks], [check.metrics[name] for check in state.checks])
+        for name in task.headline
+    }
+    curves = [charts.lines(losses, "step", "training loss"), charts.lines(figures, "step", "validation")]
+    return [table("Recipe", [], facts), Gallery("Curves", curves, width=charts.WIDTH)]

@@ -1,0 +1,14 @@
+"""The table of tasks. Importing a task does not import TensorFlow; asking it for a method does."""
+
+from pkgutil import resolve_name
+
+from components.tasks.task import Task
+
+TASKS = {
+    "classify": "components.tasks.classify.task:Classify",
+}
+
+
+def task_named(name: str) -> Task:
+    task: Task = resolve_name(TASKS[name])()
+    return task

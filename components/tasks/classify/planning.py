@@ -1,0 +1,41 @@
+"""The default classifier and input size for some data."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from components.data.examples import Example
+from components.models import ARCHITECTURES
+from components.models.settings import ModelSettings
+from components.tasks.task import Plan, image_sizes, weights_kind
+
+THUMBNAIL = 48  # up to this side there is too little detail for ImageNet features to be worth their time
+MOST_ELONGATED = 8
+
+
+def plan_classifier(settings: ModelSettings, examples: Sequence[Example], classes: list[str], device: str) -> Plan:
+    height, width = np.median(image_sizes(examples), axis=0)
+    name = settings.name or settings.backbone or _default_model(settings, (height * width) ** 0.5, device)
+    weights = weights_kind(settings, name)
+    size = settings.input_size or _input_size(name, weights != "none", height, width)
+    return Plan("classify", name, name, weights, size, classes)
+
+
+def _default_model(settings: ModelSettings, side: float, device: str) -> str:
+    if side <= THUMBNAIL and settings.weights in (None, "none"):
+        return "resnet20" if device == "gpu" else "resnet8"
+    if device == "gpu":
+        return "resnet18" if settings.weights == "none" else "resnet50"
+    return "resnet8" if settings.weights == "none" else "mobilenetv3"
+
+
+def _input_size(name: str, pretrained: bool, height: float, width: float) -> tuple[int, int]:
+    """The usual shape of the images, at about the area that the model was made for."""
+    architecture, side = ARCHITECTURES[name], (height * width) ** 0.5
+    if architecture.usual_size <= THUMBNAIL:
+        side, step, least = np.clip(side, 16, THUMBNAIL), 4, 16
+    else:
+        # Pretrained features work best on things of the size they were trained on, so small images are enlarged.
+        side, step, least = np.clip(2 * side if pretrained else side, 64, architecture.usual_size), 32, 32
+    wider = np.clip(width / height, 1 / MOST_ELONGATED, MOST_ELONGATED) ** 0.5
+    return max(least, step * round(side / wider / step)), max(least, step * round(side * wider / step))

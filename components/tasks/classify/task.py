@@ -1,0 +1,97 @@
+"""The labels, metrics and answers of classification."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from PIL import Image
+
+from components.data.examples import Example, Finding
+from components.errors import InputError
+from components.figures.drawing import with_caption
+from components.metrics import classification
+from components.metrics.intervals import bootstrap
+from components.models import ARCHITECTURES
+from components.settings import require_known
+from components.tasks.classify.planning import plan_classifier
+from components.tasks.classify.scores import Scores
+from components.tasks.task import Answer, Calibration, Metrics, Outcome, Plan, Task
+
+if TYPE_CHECKING:
+    from components.data.packs import Packs
+    from components.figures.blocks import Block
+    from components.models.settings import ModelSettings
+    from components.tasks.method import Method
+
+
+class Classify(Task):
+    name = "classify"
+    figures = ("accuracy", "balanced_accuracy", "top5_accuracy")
+    headline = ("accuracy", "balanced_accuracy")
+    chosen_by = "balanced_accuracy"
+    usual_model = "resnet18"
+    # No flip and no turn of the hue: either would ruin digits, text or classes that differ in colour.
+    default_augment: ClassVar = ["scale", "translate", "rotate", "colour_jitter"]
+    uncalibrated: ClassVar = {"temperature": 1.0}
+
+    def screen(self, example: Example) -> tuple[Example | None, list[Finding]]:
+        if example.labels.name:
+            return example, []
+        return None, [Finding("orphan", example.name, "It has no class, so it is left out. Give it one.")]
+
+    def restrict(self, example: Example, classes: set[str]) -> Example | None:
+        return example if example.labels.name in classes else None
+
+    def check_classes(self, classes: list[str]) -> None:
+        if len(classes) < 2:
+            raise InputError(
+                f"there is only one class, '{classes[0]}', and a classifier needs at least two. "
+                "Add a folder of images for another class."
+            )
+
+    def check_model(self, settings: ModelSettings) -> None:
+        if settings.name and settings.backbone:
+            raise ValueError("a classifier is its own backbone, so give model.name alone")
+        if name := settings.name or settings.backbone:
+            require_known("model", name, ARCHITECTURES)
+
+    def plan(self, settings: ModelSettings, examples: Sequence[Example], classes: list[str], device: str) -> Plan:
+        return plan_classifier(settings, examples, classes, device)
+
+    def method(self, plan: Plan) -> Method:
+        from components.tasks.classify.softmax import Softmax
+
+        return Softmax(plan)
+
+    def measure(self, outcome: Outcome) -> Metrics:
+        return Scores.of(outcome).metrics()
+
+    def rank(self, metrics: Metrics) -> list[float]:
+        return [metrics[self.chosen_by], -metrics["log_loss"]]
+
+    def intervals(self, outcome: Outcome) -> dict[str, tuple[float, float]]:
+        return bootstrap(Scores.of(outcome).metrics, len(outcome.examples))
+
+    def calibrate(self, outcome: Outcome) -> Calibration:
+        scores = Scores.of(outcome)
+        return {"temperature": classification.fit_temperature(scores.truth, scores.probabilities)}
+
+    def explain(self, outcome: Outcome, packs: Packs) -> list[Block]:
+        from components.tasks.classify.figures import explain
+
+        return explain(outcome, packs)
+
+    def disagreement(self, first: Answer, second: Answer) -> float:
+        return float(np.abs(first["probabilities"] - second["probabilities"]).max())
+
+    def describe(self, answer: Answer, threshold: float | None) -> dict[str, Any]:
+        score = float(answer["score"])
+        return {"label": answer["label"].decode() if score >= (threshold or 0) else None, "score": score}
+
+    def caption(self, described: dict[str, Any]) -> str:
+        return f"{described['label'] or '(unsure)'} {described['score']:.3f}"
+
+    def draw(self, image: Image.Image, described: dict[str, Any]) -> Image.Image:
+        return with_caption(image, self.caption(described))

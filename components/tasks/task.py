@@ -1,0 +1,155 @@
+"""What a stage may ask of a task."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from PIL import Image
+
+from components.data.examples import Example, Finding
+from components.models import ARCHITECTURES
+from components.transforms.base import Sample
+
+if TYPE_CHECKING:
+    from components.data.packs import Packs
+    from components.figures.blocks import Block
+    from components.models.settings import ModelSettings
+    from components.tasks.method import Method
+    from components.transforms.apply import View
+
+Answer = dict[str, Any]  # one image's row of the export's outputs
+Calibration = dict[str, float]  # what is chosen on the validation split, and travels in the export
+Metrics = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A model with every default resolved: all that a method needs beside the weights."""
+
+    task: str
+    name: str
+    backbone: str
+    weights: str  # "imagenet", "none" or "file"
+    input_size: tuple[int, int]
+    classes: list[str]
+    details: dict[str, Any] = field(default_factory=dict)  # the method's own
+
+    @property
+    def pretrained(self) -> bool:
+        return self.weights != "none"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A model's answers beside the truth."""
+
+    examples: Sequence[Example]
+    answers: Sequence[Answer]
+    classes: list[str]
+    calibration: Calibration
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    calibration: Calibration
+    validation: Metrics
+    test: Metrics
+
+
+class Task(ABC):
+    """A task owns its labels, its metrics, its pictures and the meaning of its answers."""
+
+    name: ClassVar[str]
+    figures: ClassVar[tuple[str, ...]]  # the metrics that `push.min` may name
+    headline: ClassVar[tuple[str, ...]]
+    chosen_by: ClassVar[str]  # the metric that picks the checkpoint
+    usual_model: ClassVar[str]  # an example of `model.name`
+    default_augment: ClassVar[list[Any]]
+    uncalibrated: ClassVar[Calibration]
+
+    @abstractmethod
+    def screen(self, example: Example) -> tuple[Example | None, list[Finding]]:
+        """The example with sound labels, or None if it is of no use, and what was wrong."""
+
+    @abstractmethod
+    def restrict(self, example: Example, classes: set[str]) -> Example | None:
+        """The example as a model of only these classes sees it, or None if it is then of no use."""
+
+    def screen_all(self, examples: Sequence[Example]) -> tuple[list[Example], list[Finding]]:
+        screened = [self.screen(example) for example in examples]
+        return [example for example, _ in screened if example], [one for _, found in screened for one in found]
+
+    def restrict_all(self, examples: Sequence[Example], classes: Sequence[str]) -> list[Example]:
+        known = set(classes)
+        return [kept for example in examples if (kept := self.restrict(example, known))]
+
+    @abstractmethod
+    def check_classes(self, classes: list[str]) -> None:
+        """Raise InputError if nothing can be learnt from these."""
+
+    @abstractmethod
+    def check_model(self, settings: ModelSettings) -> None:
+        """Raise ValueError if the settings name no model of this task."""
+
+    @abstractmethod
+    def plan(self, settings: ModelSettings, examples: Sequence[Example], classes: list[str], device: str) -> Plan:
+        """Choose what the settings leave open from the training examples and the device."""
+
+    @abstractmethod
+    def method(self, plan: Plan) -> Method: ...
+
+    def sample(self, example: Example, image: Image.Image, classes: list[str]) -> Sample:
+        """The image with whatever an augmentation has to move."""
+        return Sample(image, example.record.width, example.record.height)
+
+    def preview(self, view: View, classes: list[str]) -> Image.Image:
+        """An augmented sample with its labels drawn."""
+        return view.image
+
+    @abstractmethod
+    def measure(self, outcome: Outcome) -> Metrics: ...
+
+    def rank(self, metrics: Metrics) -> list[float]:
+        """Of two checkpoints, the one with the greater list is kept."""
+        return [metrics[self.chosen_by]]
+
+    @abstractmethod
+    def intervals(self, outcome: Outcome) -> dict[str, tuple[float, float]]: ...
+
+    @abstractmethod
+    def calibrate(self, outcome: Outcome) -> Calibration: ...
+
+    @abstractmethod
+    def explain(self, outcome: Outcome, packs: Packs) -> list[Block]:
+        """The report's tables and pictures."""
+
+    @abstractmethod
+    def disagreement(self, first: Answer, second: Answer) -> float:
+        """How far two answers to one image lie apart, on a scale where 0.001 is rounding."""
+
+    @abstractmethod
+    def describe(self, answer: Answer, threshold: float | None) -> dict[str, Any]:
+        """An answer as `predict` gives it."""
+
+    @abstractmethod
+    def caption(self, described: dict[str, Any]) -> str:
+        """A described answer in one line."""
+
+    @abstractmethod
+    def draw(self, image: Image.Image, described: dict[str, Any]) -> Image.Image: ...
+
+
+def weights_kind(settings: ModelSettings, backbone: str) -> str:
+    """Pretrained wherever there are such weights, unless the user says otherwise."""
+    if settings.weights is None:
+        return "imagenet" if ARCHITECTURES[backbone].pretrained else "none"
+    return "file" if settings.weights_file else settings.weights
+
+
+def image_sizes(examples: Sequence[Example]) -> np.ndarray:
+    """[N, 2] heights and widths."""
+    return np.array([(example.record.height, example.record.width) for example in examples], np.int32)

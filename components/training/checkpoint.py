@@ -1,0 +1,70 @@
+"""The state of a training run, saved whole in one file."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import keras
+import numpy as np
+from pydantic import TypeAdapter
+
+from components.files import replacing, to_json
+from components.tasks.task import Metrics
+
+Weights = list[np.ndarray]
+LONGEST_GAP, SHORTEST_GAP = 40.0, 2.0  # seconds between saves
+
+
+@dataclass(frozen=True)
+class Check:
+    """One look at the validation split."""
+
+    step: int
+    losses: dict[str, float]  # the training losses since the check before
+    metrics: Metrics
+
+
+@dataclass
+class State:
+    steps: int
+    threads: int  # the weights depend on it
+    step: int = 0
+    checks: list[Check] = field(default_factory=list)
+    best: Check | None = None
+    recent_losses: dict[str, float] = field(default_factory=dict)  # sums since the last check
+
+
+class Checkpoint:
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / "checkpoint.npz"
+        self._due = 0.0
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._due
+
+    def save(self, state: State, **groups: Weights) -> None:
+        start = time.monotonic()
+        arrays = {f"{group}/{n}": array for group, weights in groups.items() for n, array in enumerate(weights)}
+        with replacing(self.path) as stream:
+            np.savez(stream, allow_pickle=False, state=np.frombuffer(to_json(state), np.uint8), **arrays)
+        now = time.monotonic()
+        self._due = now + min(LONGEST_GAP, max(SHORTEST_GAP, 100 * (now - start)))  # about 1% of the time
+
+    def load(self) -> tuple[State, dict[str, Weights]]:
+        groups: dict[str, Weights] = {"model": [], "optimizer": [], "best": []}
+        with np.load(self.path) as stored:
+            for name in stored.files:
+                if name != "state":
+                    groups[name.partition("/")[0]].append(stored[name])
+            return TypeAdapter(State).validate_json(stored["state"].tobytes()), groups
+
+
+def read(variables: Sequence[keras.Variable]) -> Weights:
+    return [variable.numpy() for variable in variables]
+
+
+def assign(variables: Sequence[keras.Variable], weights: Weights) -> None:
+    for variable, value in zip(variables, weights, strict=True):
+        variable.assign(value)

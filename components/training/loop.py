@@ -1,0 +1,178 @@
+"""The training loop. It sees a method and its phases, never a particular task."""
+
+import math
+import time
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from pathlib import Path
+
+import keras
+import tensorflow as tf
+
+from components import progress
+from components.data.examples import Example
+from components.errors import ConvpipeError
+from components.models.fusion import fused
+from components.runtime import cores
+from components.tasks.method import Phase, rows
+from components.tasks.task import Metrics, Outcome, image_sizes
+from components.training.checkpoint import Check, Checkpoint, State, Weights, assign, read
+from components.training.feed import Feed, prefetch
+from components.training.optimizers import schedule
+from components.training.recipe import Recipe
+from components.training.stepper import Stepper
+
+MOST_CHECKS = 10
+IMAGES_PER_VALIDATED_IMAGE = 6  # at least this many are trained on between checks, so that checks stay cheap
+TIMING_SECONDS = 3.0
+
+
+class Loop:
+    def __init__(
+        self,
+        model: keras.Model,
+        phases: Sequence[Phase],
+        recipe: Recipe,
+        feed: Feed,
+        validation: Sequence[Example],
+        strategy: tf.distribute.Strategy,
+        folder: Path,
+    ) -> None:
+        self.model, self.recipe, self.feed, self.validation = model, recipe, feed, validation
+        self.task, self.method = feed.task, feed.method
+        self.steppers = [Stepper(model, self.method, phase, recipe, strategy) for phase in phases]
+        self.checkpoint = Checkpoint(folder)
+        self.best: Weights = []
+        network = fused(model)
+        self._answer = tf.function(
+            lambda images, sizes: self.method.answer(
+                network(tf.cast(images, tf.float32)), sizes, self.task.uncalibrated
+            ),
+            input_signature=[tf.TensorSpec(model.input.shape, tf.uint8), tf.TensorSpec([None, 2], tf.int32)],
+            autograph=False,
+        )
+
+    def run(self, started: float) -> State:
+        """Train to the end, and leave the best weights in the model. A budget in minutes counts from `started`."""
+        state = self._resume() if self.checkpoint.path.exists() else self._begin(started)
+        with progress.bar("training", state.steps, state.step) as advance:
+            for stepper, span in zip(self.steppers, self._spans(state.steps), strict=True):
+                steps = range(max(span.start, state.step), span.stop)
+                batches = prefetch(lambda step: self.feed.batch(step, self.recipe.batch_size), steps)
+                for step, batch in zip(steps, batches, strict=True):
+                    rate = self.recipe.learning_rate * schedule(step - span.start, len(span), self.recipe.warmup)
+                    losses = stepper(batch, rate)
+                    self._count_step(state, losses, rate)
+                    if state.step in self._check_steps(state.steps):
+                        self._check(state)
+                    if self.checkpoint.is_due:
+                        self._save(state, read(stepper.optimizer.variables))
+                    advance(detail=f" {stepper.phase.name}, loss {sum(losses.values()):.3f}")
+        assign(self.model.variables, self.best)
+        return state
+
+    def _begin(self, started: float) -> State:
+        worth_checking = self.method.initialise(self.model, self.feed.examples, self.feed.canvases)
+        state = State(self.recipe.steps or self._steps_in_time(started), _threads())
+        if worth_checking:
+            self._check(state)
+        self._save(state, [])
+        return state
+
+    def _resume(self) -> State:
+        state, saved = self.checkpoint.load()
+        assign(self.model.variables, saved["model"])
+        self.best = saved["best"]
+        for stepper, span in zip(self.steppers, self._spans(state.steps), strict=True):
+            if span.start < state.step < span.stop:
+                assign(stepper.optimizer.variables, saved["optimizer"])
+        progress.note(f"resumed at step {state.step:,} of {state.steps:,}")
+        if state.threads != _threads():
+            progress.note(f"it began on {state.threads} threads and goes on with {_threads()}, so rounding will differ")
+        return state
+
+    def _save(self, state: State, optimizer: Weights) -> None:
+        self.checkpoint.save(state, model=read(self.model.variables), optimizer=optimizer, best=self.best)
+
+    def _spans(self, steps: int) -> list[range]:
+        ends = accumulate((stepper.phase.share for stepper in self.steppers), initial=0.0)
+        return [range(int(start * steps + 1e-6), int(stop * steps + 1e-6)) for start, stop in pairwise(ends)]
+
+    def _check_steps(self, steps: int) -> set[int]:
+        affordable = steps * self.recipe.batch_size // (IMAGES_PER_VALIDATED_IMAGE * len(self.validation))
+        count = max(1, min(MOST_CHECKS, affordable))
+        return {math.ceil(steps * number / count) for number in range(1, count + 1)}
+
+    def _count_step(self, state: State, losses: dict[str, float], rate: float) -> None:
+        state.step += 1
+        for name, loss in losses.items():
+            if not math.isfinite(loss):
+                raise self._diverged(
+                    f"The {name} loss became {loss} at step {state.step}, at a learning rate of {rate:.2g}"
+                )
+            state.recent_losses[name] = state.recent_losses.get(name, 0) + loss
+
+    def _diverged(self, symptom: str) -> ConvpipeError:
+        mixed = ", or set train.precision=float32" if self.recipe.precision != "float32" else ""
+        return ConvpipeError(
+            f"{symptom}. The likely cause is a learning rate that is too high: "
+            f"try train.learning_rate={self.recipe.learning_rate / 10:.2g} or less{mixed}."
+        )
+
+    def _check(self, state: State) -> None:
+        metrics = self._validate()
+        if not all(map(math.isfinite, metrics.values())):
+            raise self._diverged(f"The model answers NaN after step {state.step}")
+        since = state.step - (state.checks[-1].step if state.checks else 0)
+        check = Check(state.step, {name: total / since for name, total in state.recent_losses.items()}, metrics)
+        state.checks.append(check)
+        state.recent_losses = {}
+        if state.best is None or self.task.rank(metrics) >= self.task.rank(state.best.metrics):
+            state.best, self.best = check, read(self.model.variables)
+        loss = f"loss {sum(check.losses.values()):.3f}, " if check.losses else ""
+        figure = f"{self.task.chosen_by} {metrics[self.task.chosen_by]:.3f}"
+        progress.note(f"step {state.step:,} of {state.steps:,}: {loss}validation {figure}")
+
+    def _validate(self) -> Metrics:
+        answers: list[dict[str, object]] = []
+        sizes = image_sizes(self.validation)
+        for images in self.feed.canvases(self.validation):
+            answers += rows(self._answer(images, sizes[len(answers) : len(answers) + len(images)]))
+        return self.task.measure(Outcome(self.validation, answers, self.method.plan.classes, self.task.uncalibrated))
+
+    def _steps_in_time(self, started: float) -> int:
+        """The steps that fit the budget in minutes, with their checks, by a short timing that leaves no trace."""
+        budget = 60 * (self.recipe.minutes or 0)
+        timing = min(TIMING_SECONDS, budget / 20)
+        step_seconds = sum(stepper.phase.share * self._time_step(stepper, timing) for stepper in self.steppers)
+        some = self.validation[: self.method.canvas.batch_size]
+        images = next(self.feed.canvases(some))
+        self._answer(images, image_sizes(some))
+        start = time.monotonic()
+        rows(self._answer(images, image_sizes(some)))
+        check_seconds = (time.monotonic() - start) * len(self.validation) / len(some)
+        left = budget - (time.monotonic() - started)
+        checks = len(self._check_steps(max(1, int(left / step_seconds))))
+        # A budget that the set-up alone has used still gets a fair part of its steps.
+        return max(1, int(max(left - checks * check_seconds, budget / 4) / step_seconds))
+
+    def _time_step(self, stepper: Stepper, seconds: float) -> float:
+        variables = [*self.model.variables, *stepper.optimizer.variables]
+        before = read(variables)
+        start, timed = 0.0, 0
+        for number, batch in enumerate(
+            prefetch(lambda step: self.feed.batch(step, self.recipe.batch_size), range(1000))
+        ):
+            stepper(batch, 0.0)
+            if number == 1:  # the first steps trace and allocate
+                start = time.monotonic()
+            timed = number - 1
+            if timed > 0 and time.monotonic() - start > seconds:
+                break
+        each = (time.monotonic() - start) / timed
+        assign(variables, before)
+        return each
+
+
+def _threads() -> int:
+    return int(tf.config.threading.get_intra_op_parallelism_threads() or cores())

@@ -1,0 +1,42 @@
+"""Optimizers, and the schedule of their learning rate."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+
+MAX_GRADIENT_NORM = 10.0
+# name -> class, its arguments, and its usual learning rate as a multiple of Adam's
+OPTIMIZERS: dict[str, tuple[Any, dict[str, Any], float]] = {
+    "sgd": (keras.optimizers.SGD, {}, 50),
+    "momentum": (keras.optimizers.SGD, {"momentum": 0.9, "nesterov": True}, 10),
+    "adam": (keras.optimizers.Adam, {}, 1),
+    "adamw": (keras.optimizers.AdamW, {}, 1),
+}
+
+
+def create(
+    name: str, weight_decay: float, variables: Sequence[keras.Variable], factors: Sequence[float], scale_loss: bool
+) -> keras.Optimizer:
+    """A built optimizer that moves each variable at its own factor of the learning rate."""
+    base, arguments, _ = OPTIMIZERS[name]
+
+    class WithFactors(base):  # type: ignore[valid-type, misc]
+        def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+            super().update_step(gradient, variable, learning_rate * factors[self._get_variable_index(variable)])
+
+    optimizer = WithFactors(weight_decay=weight_decay, global_clipnorm=MAX_GRADIENT_NORM, **arguments)
+    optimizer.exclude_from_weight_decay([variable for variable in variables if variable.ndim < 2])
+    if scale_loss:
+        optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
+    optimizer.build(variables)
+    return optimizer
+
+
+def schedule(step: int, steps: int, warmup: float) -> float:
+    """The share of the learning rate at a step: a linear rise, then half a cosine down to 0."""
+    rising = round(warmup * steps)
+    if step < rising:
+        return (step + 1) / rising
+    return (1 + math.cos(math.pi * (step - rising) / (steps - rising))) / 2

@@ -1,0 +1,38 @@
+"""The `train` settings with every default filled in."""
+
+import math
+from dataclasses import dataclass
+
+from components.tasks.method import Defaults
+from components.training.optimizers import OPTIMIZERS
+from components.training.settings import TrainSettings
+
+
+@dataclass(frozen=True)
+class Recipe:
+    steps: int | None  # None until a budget in minutes has been timed
+    minutes: float | None
+    batch_size: int
+    optimizer: str
+    learning_rate: float
+    weight_decay: float
+    warmup: float
+    precision: str
+
+
+def resolve(settings: TrainSettings, defaults: Defaults, examples: int, fastest_precision: str) -> Recipe:
+    batch_size = settings.batch_size or defaults.batch_size
+    steps = settings.steps or math.ceil((settings.epochs or defaults.epochs) * examples / batch_size)
+    rate_factor = OPTIMIZERS[settings.optimizer][2]
+    # Each step shrinks a weight by rate x decay, so a higher rate takes a lower decay.
+    usual_decay = 0.0 if settings.optimizer == "adam" else defaults.weight_decay / rate_factor
+    return Recipe(
+        steps=None if settings.minutes else steps,
+        minutes=settings.minutes,
+        batch_size=batch_size,
+        optimizer=settings.optimizer,
+        learning_rate=settings.learning_rate or defaults.learning_rate * rate_factor,
+        weight_decay=usual_decay if settings.weight_decay is None else settings.weight_decay,
+        warmup=settings.warmup,
+        precision=fastest_precision if settings.precision == "auto" else settings.precision,
+    )

@@ -1,0 +1,30 @@
+"""The `train` section of the config. What is left out is chosen by the method."""
+
+from typing import Literal
+
+from pydantic import Field, model_validator
+
+from components.settings import Settings
+
+BUDGETS = ("epochs", "steps", "minutes")
+
+
+class TrainSettings(Settings):
+    epochs: float | None = Field(None, gt=0)
+    steps: int | None = Field(None, gt=0)
+    minutes: float | None = Field(None, gt=0)
+    batch_size: int | None = Field(None, gt=0)
+    optimizer: Literal["sgd", "momentum", "adam", "adamw"] = "adamw"
+    learning_rate: float | None = Field(None, gt=0)
+    weight_decay: float | None = Field(None, ge=0)
+    warmup: float = Field(0.1, ge=0, lt=1)
+    device: Literal["auto", "cpu", "gpu"] = "auto"
+    precision: Literal["auto", "float32", "mixed_bfloat16", "mixed_float16"] = "auto"
+    deterministic: bool | None = None  # on a CPU unless false, on a GPU only if true
+
+    @model_validator(mode="after")
+    def _one_budget(self) -> "TrainSettings":
+        given = [name for name in BUDGETS if getattr(self, name) is not None]
+        if len(given) > 1:
+            raise ValueError(f"{' and '.join(given)} are both set. Keep one budget")
+        return self

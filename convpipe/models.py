@@ -1,0 +1,5 @@
+"""The architectures, as Keras models."""
+
+from components.models import ARCHITECTURES, create
+
+__all__ = ["ARCHITECTURES", "create"]

@@ -1,0 +1,1 @@
+"""What runs when: config, the stage table, the runner, artifacts and the command line."""

@@ -1,0 +1,34 @@
+"""The functions behind `import convpipe` and the command line."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from components.serving.model import Model
+from pipeline.assessment import Assessment, assess
+from pipeline.config import Target, load_config
+from pipeline.freeze import freeze
+from pipeline.result import Result
+from pipeline.runner import execute
+from pipeline.stages import stages_until
+from pipeline.workspace import Workspace
+
+Location = str | os.PathLike[str]
+
+
+def run(
+    target: Target, set: Mapping[str, Any] | None = None, workspace: Location | None = None, until: str | None = None
+) -> Result:
+    """Run the pipeline on a YAML config, a config as a mapping, or data. `set` maps dotted keys to values."""
+    stages, config, place = stages_until(until), load_config(target, set), Workspace.open(workspace)
+    return execute(freeze(config, place), stages, place)
+
+
+def load(path: Location) -> Model:
+    """Load an export, or the newest version in a serving folder."""
+    return Model(path)
+
+
+def evaluate(model: Model | Location, data: Location, workspace: Location | None = None) -> Assessment:
+    """Score a model on all of some labelled data, but for what it trained on and the classes it does not know."""
+    return assess(model if isinstance(model, Model) else load(model), os.fspath(data), Workspace.open(workspace))

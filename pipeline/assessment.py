@@ -1,0 +1,73 @@
+"""How good an export is on new labelled data."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from components import progress
+from components.data.examples import Index
+from components.errors import InputError
+from components.figures.blocks import table
+from components.report.data import describe_findings
+from components.report.evaluation import describe_outcome
+from components.report.page import Page
+from components.serving.model import Model
+from components.tasks.task import Outcome
+from pipeline.config import load_config
+from pipeline.freeze import freeze
+from pipeline.result import Reported, located
+from pipeline.runner import run_stage
+from pipeline.stages import STAGES
+from pipeline.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Assessment(Reported):
+    metrics: dict[str, float]
+    examples: dict[str, int]  # how many were "scored", and how many left out as "trained_on" or "unknown_class"
+    unknown_classes: dict[str, int]  # labels that the model cannot give, counted by name
+    findings: list[dict[str, Any]]
+
+
+def assess(model: Model, data: str, workspace: Workspace) -> Assessment:
+    from components.serving.answering import answer_examples
+
+    task, known = model.task, set(model.classes)
+    run = freeze(load_config(data, {"task": task.name}), workspace)
+    run_stage(STAGES[0], run, workspace)
+    index = Index.load(workspace.artifact("ingest", str(run.key_of("ingest"))))
+    labelled, findings = task.screen_all(index.examples)
+    findings = index.findings + findings
+
+    trained_on = model.trained_on()
+    unseen = [example for example in labelled if example.record.id not in trained_on]
+    unknown = Counter(name for example in unseen for name in example.labels.class_names() if name not in known)
+    examples = task.restrict_all(unseen, model.classes)
+    counts = {
+        "scored": len(examples),
+        "trained_on": len(labelled) - len(unseen),
+        "unknown_class": len(unseen) - len(examples),
+    }
+    if not any(example.labels.class_names() for example in examples):
+        raise InputError(
+            f"{data}: nothing can be scored. The model trained on {counts['trained_on']:,} of its {len(labelled):,} "
+            f"labelled images, and the others have none of its classes ({', '.join(model.classes[:10])}). "
+            "Give new images, labelled with those names."
+        )
+
+    answers = answer_examples(model.graph, model.canvas, examples, workspace.packs)
+    outcome = Outcome(examples, answers, model.classes, model.manifest.calibration)
+    metrics = task.measure(outcome)
+    sections = {
+        "Evaluation": describe_outcome(task, outcome, {"value": metrics}, workspace.packs),
+        "Data": [
+            table("Images", [], [[name.replace("_", " "), count] for name, count in counts.items()]),
+            table("Classes that the model does not know", ["class", "labels"], unknown.most_common()),
+            *describe_findings(findings),
+        ],
+    }
+    report = workspace.root / "evaluations" / f"{run.id}.html"
+    figures = {name: metrics[name] for name in task.headline}
+    Page(str(run.config.name), f"The export {model.path} on {data}", figures, sections).write(report)
+    progress.note(", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items()))
+    return Assessment(str(report), metrics, counts, dict(unknown), located([asdict(one) for one in findings], run))

@@ -1,0 +1,16 @@
+from pipeline import api
+from pipeline.cli.options import DataArgument, JsonOption, ModelArgument, WorkspaceOption, print_facts, print_json
+
+
+def evaluate(
+    model: ModelArgument, data: DataArgument, workspace: WorkspaceOption = None, as_json: JsonOption = False
+) -> None:
+    """Score an export on labelled data. Images it trained on, and classes it does not know, are counted apart."""
+    assessment = api.evaluate(model, data, workspace)
+    if as_json:
+        print_json(assessment.to_dict())
+        return
+    unknown = ", ".join(f"{name} ({count:,})" for name, count in assessment.unknown_classes.items()) or None
+    findings = len(assessment.findings) or None
+    print()
+    print_facts({**assessment.metrics, "unknown classes": unknown, "findings": findings, "report": assessment.report})

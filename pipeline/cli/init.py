@@ -1,0 +1,57 @@
+import json
+
+from components.data.classes import natural_order
+from components.data.readers import scan
+from components.data.source import Source
+from components.progress import counted, printable
+from components.tasks import task_named
+from pipeline.cli.options import DataArgument
+from pipeline.config import load_config
+from pipeline.freeze import default_name
+
+TEMPLATE = """\
+# {found}
+# Run it with `convpipe run THIS_FILE`. What is commented out is chosen from the data and the device.
+name: {name}
+task: {task}
+seed: 0
+
+data:
+  path: {path}
+  format: {format}
+  splits: {{validation: 0.15, test: 0.15}}  # for the splits that the data does not bring
+  split_seed: 0
+  # classes: {classes}  # use only these
+
+# Add `flip` if a mirrored image keeps its labels.
+augment: {augment}
+
+model:
+  # name: {model}
+  # weights: imagenet  # or none
+  # input_size: 224  # or [height, width]
+
+train:
+  # epochs: 10  # or steps, or minutes
+  # batch_size: 16
+  # optimizer: adamw  # or adam, momentum, sgd
+  # learning_rate: 0.001
+
+push:
+  # to: ./serving  # the folder that TensorFlow Serving watches; default: in the workspace
+  # min: {{{metric}: 0.9}}  # a model below this is not pushed
+"""
+
+
+def init(data: DataArgument) -> None:
+    """Print a commented config for some data."""
+    path = load_config(data).data.path
+    listing = scan(Source(path))
+    task = task_named(listing.task)
+    classes = natural_order(name for entry in listing.entries for name in entry.labels.class_names())
+    found = f"{counted(len(listing.entries), 'image')} of {counted(len(classes), 'class')}" if classes else "Data"
+    values = {"name": default_name(path), "path": path, "classes": classes[:3], "augment": task.default_augment}
+    # JSON is YAML, and quotes whatever a name holds.
+    quoted = {key: printable(json.dumps(value, ensure_ascii=False)) for key, value in values.items()}
+    facts = {"task": task.name, "format": listing.format, "model": task.usual_model, "metric": task.headline[0]}
+    print(TEMPLATE.format(found=f"{found} in the format '{listing.format}'.", **facts, **quoted), end="")

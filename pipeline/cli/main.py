@@ -1,0 +1,33 @@
+"""The table of commands, and how they end."""
+
+import errno
+import sys
+
+import typer
+
+from components import progress
+from components.errors import ConvpipeError
+from pipeline.cli import evaluate, init, predict, run, runs
+
+app = typer.Typer(
+    help="A folder of labelled images becomes a checked, served model.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (run.run, init.init, predict.predict, evaluate.evaluate, runs.runs):
+    app.command()(command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="convpipe")
+    except ConvpipeError as error:
+        progress.say(str(error), "red")
+        sys.exit(error.exit_status)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        progress.say("The disk is full. Free some space; the same command then goes on where it stopped.", "red")
+        sys.exit(1)

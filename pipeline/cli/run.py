@@ -1,0 +1,46 @@
+from collections import Counter
+from typing import Annotated
+
+import typer
+
+from components import progress
+from components.errors import Refused
+from components.tasks import task_named
+from pipeline import api
+from pipeline.cli.options import JsonOption, WorkspaceOption, print_facts, print_json
+from pipeline.config import parse_overrides
+from pipeline.result import Result
+
+
+def run(
+    target: Annotated[
+        str, typer.Argument(metavar="TARGET", help="A YAML config, a folder, a file, sample:NAME or tfds:NAME.")
+    ],
+    assignments: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Such as train.epochs=10.")
+    ] = None,
+    workspace: WorkspaceOption = None,
+    until: Annotated[str | None, typer.Option(metavar="STAGE", help="Stop after this stage.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Train, evaluate, export and push a model. Only what changed is run again."""
+    try:
+        result = api.run(target, parse_overrides(assignments or []), workspace, until)
+    except Refused as refusal:
+        _print(refusal.result, as_json)
+        raise
+    except KeyboardInterrupt:
+        progress.say("Interrupted. The same command goes on from the last checkpoint.")
+        raise
+    _print(result, as_json)
+
+
+def _print(result: Result, as_json: bool) -> None:
+    if as_json:
+        print_json(result.to_dict())
+        return
+    figures = {f"test {name}": result.metrics[name] for name in task_named(result.task).headline if result.metrics}
+    kinds = Counter(finding["kind"] for finding in (result.data or {}).get("findings", []))
+    findings = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items()) or None
+    print()
+    print_facts(figures | {"findings": findings, "report": result.report, "model": result.pushed or result.export})

@@ -1,0 +1,127 @@
+"""The config: reading it, applying `--set`, and saying what is wrong with it."""
+
+import copy
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, ValidationError, field_validator, model_validator
+
+from components.data.settings import DataSettings
+from components.data.source import SCHEMES
+from components.errors import InputError
+from components.models.settings import NAMED_WEIGHTS, ModelSettings
+from components.serving.settings import ExportSettings, PushSettings
+from components.settings import Settings, describe, require_known
+from components.tasks import TASKS, task_named
+from components.training.settings import BUDGETS, TrainSettings
+from components.transforms import Recipe
+from components.yaml_text import parse_yaml
+
+Target = str | os.PathLike[str] | Mapping[str, Any]
+Filter = Annotated[Any, AfterValidator(lambda name: require_known("filter", str(name), ()))]  # there are none yet
+PATH_KEYS = (("data", "path"), ("model", "weights"), ("push", "to"))
+
+
+class Config(Settings):
+    name: str | None = None
+    task: Annotated[str, AfterValidator(lambda name: require_known("task", name, TASKS))] | None = None
+    seed: int = Field(0, ge=0, lt=2**32)
+    data: DataSettings
+    preprocess: list[Filter] = Field(default_factory=list)
+    augment: Recipe | None = None
+    model: ModelSettings = Field(default_factory=ModelSettings)
+    train: TrainSettings = Field(default_factory=TrainSettings)
+    export: ExportSettings = Field(default_factory=ExportSettings)
+    push: PushSettings = Field(default_factory=PushSettings)
+
+    @field_validator("name")
+    @classmethod
+    def _fit_for_a_folder(cls, name: str | None) -> str | None:
+        if name is not None and (not name.strip(". ") or set(name) & set("/\\\0")):
+            raise ValueError(f"it names the serving folder, so it cannot be {name!r}")
+        return name
+
+    @model_validator(mode="after")
+    def _fit_for_the_task(self) -> "Config":
+        if self.task:
+            task = task_named(self.task)
+            task.check_model(self.model)
+            for name in self.push.min:
+                require_known("metric in push.min", name, task.figures)
+        return self
+
+
+def load_config(target: Target, overrides: Mapping[str, Any] | None = None) -> Config:
+    """From a YAML file, a mapping or the data itself. Paths in a file start at its folder, others at ours."""
+    origin, values = "", {}
+    if isinstance(target, Mapping):
+        values = copy.deepcopy(dict(target))
+    elif (path := Path(target).expanduser()).suffix.lower() in (".yaml", ".yml") and not path.is_dir():
+        origin, values = f"{path}: ", _read(path)
+    else:
+        values = {"data": {"path": os.fspath(target)}}
+    for key, value in (overrides or {}).items():
+        _override(values, key, value, overrides or {})
+    _anchor_paths(values, Path.cwd())
+    return validated(values, origin)
+
+
+def validated(values: dict[str, Any], origin: str = "") -> Config:
+    try:
+        return Config.model_validate(values)
+    except ValidationError as error:
+        message = describe(error)
+        raise InputError(origin + message + ("" if message.endswith((".", "?")) else ".")) from error
+
+
+def parse_overrides(assignments: list[str]) -> dict[str, Any]:
+    """KEY=VALUE texts. A value is YAML if it is a list, a mapping or null, and otherwise taken as it stands."""
+    overrides = {}
+    for assignment in assignments:
+        key, equals, value = (part.strip() for part in assignment.partition("="))
+        if not equals or not key:
+            raise InputError(f"--set {assignment}: write KEY=VALUE, such as --set train.epochs=10.")
+        is_yaml = value.startswith(("[", "{")) or value == "null"
+        overrides[key] = parse_yaml(value, f"--set {key}") if is_yaml else value
+    return overrides
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        values = parse_yaml(path.read_bytes(), path)
+    except OSError as error:
+        raise InputError(f"{path}: it cannot be opened ({error.strerror}). Check the path.") from error
+    if not isinstance(values, dict):
+        raise InputError(f"{path}: a config holds keys and values. `convpipe init DATA` prints one to start from.")
+    _anchor_paths(values, path.parent)
+    return values
+
+
+def _override(values: dict[str, Any], key: str, value: Any, overrides: Mapping[str, Any]) -> None:
+    *sections, last = key.split(".")
+    for section in sections:
+        if values.get(section) is None:
+            values[section] = {}
+        values = values[section]
+        if not isinstance(values, dict):
+            raise InputError(f"--set {key}: '{section}' has no keys inside. Set it whole.")
+    if sections == ["train"] and last in BUDGETS and value is not None:  # it replaces the file's budget, of any kind
+        for budget in BUDGETS:
+            if f"train.{budget}" not in overrides:
+                values.pop(budget, None)
+    values[last] = copy.deepcopy(value)
+
+
+def _anchor_paths(values: dict[str, Any], base: Path) -> None:
+    for section, key in PATH_KEYS:
+        value = values[section].get(key) if isinstance(values.get(section), dict) else None
+        if isinstance(value, str | os.PathLike) and (text := os.fspath(value)):
+            is_name = text.startswith(SCHEMES) or (key == "weights" and text.lower() in NAMED_WEIGHTS)
+            values[section][key] = text if is_name else str(absolute(base / Path(text).expanduser()))
+
+
+def absolute(path: Path) -> Path:
+    """Without "..", but with its last part as it is: a linked file's neighbours are those of the link."""
+    return path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name

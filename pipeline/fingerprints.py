@@ -1,0 +1,61 @@
+"""Hashes of what an artifact is made from: files, our code and the libraries."""
+
+import os
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+import components
+from components.data.examples import content_id, file_id
+from components.files import read_json, write_json
+from components.runtime import cores
+
+LIBRARIES = ("tensorflow", "keras", "numpy", "pillow", "scikit-learn", "tensorflow-datasets")
+# A file that was changed this recently could change again within the same tick of a coarse clock.
+SETTLED_NANOSECONDS = 2 * 10**9
+Memory = dict[str, tuple[str, str]]  # name -> (what stat said, content id)
+
+
+def hash_files(root: Path, names: Sequence[str], memory_folder: Path) -> dict[str, str | OSError]:
+    """The content id of each file, or why it has none. A file is read again only if `stat` shows a change."""
+    memory_file = memory_folder / f"{content_id(os.fsencode(root))}.json"
+    known = read_json(memory_file, Memory) if memory_file.exists() else {}
+    settled: Memory = {}
+
+    def identify(name: str) -> str | OSError:
+        try:
+            now, status = time.time_ns(), (root / name).stat()
+            stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
+            content = known[name][1] if name in known and known[name][0] == stamp else file_id(root / name)
+        except OSError as error:
+            return error
+        if now - status.st_ctime_ns > SETTLED_NANOSECONDS:
+            settled[name] = stamp, content
+        return content
+
+    with ThreadPoolExecutor(workers := cores()) as pool:
+        parts = pool.map(lambda part: {name: identify(name) for name in names[part::workers]}, range(workers))
+        found = {name: content for part in parts for name, content in part.items()}
+    if settled != known:
+        write_json(memory_file, settled, Memory)
+    return found
+
+
+@cache
+def code_id() -> str:
+    root = Path(components.__file__).parent
+    return content_id(b"".join(path.read_bytes() for path in sorted(root.rglob("*.py"))))[:12]
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    def version(name: str) -> str:
+        try:
+            return metadata.version(name)
+        except metadata.PackageNotFoundError:  # installed under another name, such as tensorflow-cpu
+            return metadata.version(metadata.packages_distributions()[name.replace("-", "_")][0])
+
+    return {name: version(name) for name in LIBRARIES}

@@ -1,0 +1,59 @@
+"""Why a stage has to run."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from components.data.examples import Listing
+from components.files import read_json
+from components.progress import counted
+from pipeline.artifacts import Lineage
+from pipeline.runs import Run, newest_first
+from pipeline.workspace import Workspace
+
+
+def why(lineage: Lineage, run: Run, workspace: Workspace) -> str:
+    """How this differs from the stage's artifact in the latest run of the same name."""
+    keys = (other.key_of(lineage.stage) for other in newest_first(workspace) if other.config.name == run.config.name)
+    key = next((key for key in keys if key), None)
+    if key is None:
+        return "first run"
+    if not workspace.artifact(lineage.stage, key).exists():
+        return "its last artifact was removed"
+    before = Lineage.load(workspace.artifact(lineage.stage, key))
+    reasons = _changes(before.settings, lineage.settings)
+    changed = [stage for stage, key in lineage.inputs.items() if before.inputs.get(stage) != key]
+    if changed == ["listing"]:
+        reasons += _file_changes(workspace, before.inputs["listing"], lineage.inputs["listing"])
+    elif changed:
+        reasons.append(f"{changed[0]} changed")  # the later ones follow from it
+    if not changed or changed == ["listing"]:
+        reasons += _changes(before.libraries, lineage.libraries)
+        reasons += ["convpipe's code changed"] * (before.code != lineage.code)
+    return ", ".join(reasons) or "the artifact format changed"
+
+
+def _changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:
+    changed = [key for key in {**before, **after} if before.get(key) != after.get(key)]
+    return [f"{key} {_show(before.get(key))} -> {_show(after.get(key))}" for key in changed]
+
+
+def _show(value: Any) -> str:
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_show, value)) + "]"
+    if isinstance(value, dict):
+        return json.dumps(value).replace('"', "")
+    return "default" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _file_changes(workspace: Workspace, *keys: str) -> list[str]:
+    old, new = (read_json(workspace.artifact("listing", key) / "listing.json", Listing) for key in keys)
+    before, after = ({entry.name: entry for entry in listing.entries} for listing in (old, new))
+    pairs = [(before[name], after[name]) for name in before.keys() & after.keys()]
+    counts = {
+        "added": len(after.keys() - before.keys()),
+        "removed": len(before.keys() - after.keys()),
+        "changed": sum(a.id != b.id for a, b in pairs),
+        "relabelled": sum(a.id == b.id and a != b for a, b in pairs),
+    }
+    return [f"{counted(count, 'image')} {verb}" for verb, count in counts.items() if count] or ["the data changed"]

@@ -1,0 +1,86 @@
+"""What a run comes to: its result and its report."""
+
+from dataclasses import asdict, dataclass
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from components.figures.blocks import Block, table
+from components.report.page import Page
+from components.serving.manifest import SAVED_MODEL
+from components.stages.job import Summary
+from components.tasks import task_named
+from pipeline.fingerprints import code_id, library_versions
+from pipeline.runs import Run
+from pipeline.stages import STAGES
+from pipeline.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Reported:
+    """A result that a notebook shows as its report."""
+
+    report: str
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return asdict(self)
+
+    def _repr_html_(self) -> str:
+        page = escape(Path(self.report).read_text("utf-8"))
+        return f'<iframe sandbox srcdoc="{page}" style="width: 100%; height: 640px; border: 0"></iframe>'
+
+
+@dataclass(frozen=True)
+class Result(Reported):
+    """What belongs to a stage that was not reached is None."""
+
+    run: str
+    task: str
+    stages: list[dict[str, Any]]
+    data: dict[str, Any] | None = None
+    validation_metrics: dict[str, float] | None = None
+    metrics: dict[str, float] | None = None
+    export: str | None = None
+    pushed: str | None = None
+
+
+def conclude(run: Run, summaries: dict[str, Summary], workspace: Workspace) -> Result:
+    values = {key: value for summary in summaries.values() for key, value in summary.result.items()}
+    if "data" in values:
+        values["data"]["findings"] = located(values["data"]["findings"], run)
+    if key := run.key_of("export"):
+        values["export"] = str(workspace.artifact("export", key) / SAVED_MODEL)
+    run.metrics = values.get("metrics")
+    report = run.folder(workspace) / "report.html"
+    _page(run, summaries).write(report)
+    run.save(workspace)
+    stages = [{name: value for name, value in asdict(record).items() if name != "key"} for record in run.stages]
+    return Result(str(report), run.id, str(run.config.task), stages, **values)
+
+
+def located(findings: list[dict[str, str]], run: Run) -> list[dict[str, str]]:
+    """Artifacts hold paths from the data's folder; the user gets paths that open."""
+    root = Path(run.data_root)
+    return [finding | {"path": str(root / finding["path"])} for finding in findings] if root.is_absolute() else findings
+
+
+def _page(run: Run, summaries: dict[str, Summary]) -> Page:
+    task = task_named(str(run.config.task))
+    result_first = sorted(STAGES, key=lambda stage: stage.name != "evaluate")
+    sections = {stage.title: summaries[stage.name].blocks for stage in result_first if stage.name in summaries}
+    sections = {title: blocks for title, blocks in sections.items() if blocks} | {"Lineage": _lineage(run)}
+    figures = {f"test {name}": run.metrics[name] for name in task.headline if run.metrics}
+    return Page(str(run.config.name), f"{task.name}, run {run.id}", figures, sections, run.message)
+
+
+def _lineage(run: Run) -> list[Block]:
+    inputs = {stage.name: ", ".join(stage.inputs) for stage in STAGES}
+    stages = [[r.name, r.status, r.reason, f"{r.seconds:.1f}", r.key, inputs[r.name]] for r in run.stages]
+    versions = {"convpipe's code": code_id(), "listing of the files": run.listing, **library_versions()}
+    config = [[key, value] for key, value in run.settings().items() if value is not None]
+    return [
+        table("Stages", ["stage", "status", "reason", "seconds", "artifact", "made from"], stages),
+        table("Versions", [], versions.items()),
+        table("Config", [], [[key, str(value)] for key, value in config], folded=True),
+    ]

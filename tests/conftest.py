@@ -1,0 +1,73 @@
+import os
+from pathlib import Path
+
+import pytest
+from made_up import QUICK, write_classes
+
+import convpipe
+from components.runtime import start_tensorflow
+
+start_tensorflow()  # before any test module imports it, so that it is set up as the command sets it up
+
+SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        unavailable("the real data sets are not in ../shared/data")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def imagenet():
+    """Call it with a model's name to have that model's weights at hand."""
+    from components.models.pretrained import download
+
+    def fetch(name):
+        try:
+            return download(name)
+        except convpipe.InputError as error:
+            unavailable(str(error))
+
+    return fetch
+
+
+@pytest.fixture(autouse=True)
+def in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("CONVPIPE_WORKSPACE", raising=False)
+
+
+@pytest.fixture(scope="session")
+def colours(tmp_path_factory):
+    return write_classes(tmp_path_factory.mktemp("data") / "colours")
+
+
+@pytest.fixture(scope="session")
+def classifier_workspace(tmp_path_factory):
+    return tmp_path_factory.mktemp("classifier")
+
+
+@pytest.fixture(scope="session")
+def classifier(colours, classifier_workspace):
+    """A whole run on the colours."""
+    return convpipe.run(colours, QUICK, classifier_workspace)
+
+
+@pytest.fixture
+def cli(capfd):
+    """Runs the command in this process, and gives its exit status, standard output and standard error."""
+    from pipeline.cli.main import main
+
+    def call(*arguments):
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return stop.value.code, *capfd.readouterr()
+
+    return call

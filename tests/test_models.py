@@ -1,0 +1,98 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import convpipe
+from components.models.assembly import layers_from_stride
+from components.models.fusion import fused
+
+# From timm 1.0.32 on `pattern()`: every 200th logit, and the likeliest class.
+TIMM = {
+    "resnet18": ([-8.3023, -8.289, -5.5414, -5.1158, -9.8827], 905),
+    "resnet34": ([-7.9835, -7.8262, -7.8209, -4.7463, -7.5642], 644),
+    "resnet50": ([-9.5326, -11.6579, -8.9924, -6.1497, -7.9064], 686),
+    "mobilenetv3": ([0.5879, -0.2347, 0.0946, 1.0495, 0.0444], 904),
+}
+PARAMETERS = {"resnet18": 11_689_512, "resnet34": 21_797_672, "resnet50": 25_557_032, "mobilenetv3": 5_483_032}
+DEEP = {"resnet101": 44_549_160, "resnet152": 60_192_808}
+
+
+def pattern():
+    y, x = np.mgrid[:224, :224]
+    channels = [
+        127.5 + 127.5 * np.sin(x / 7 + y / 23),
+        127.5 + 127.5 * np.cos(x * y / 900),
+        (x // 16 + y // 16) % 2 * 255,
+    ]
+    return np.stack(channels, axis=-1).astype("float32")[None]
+
+
+def parameters(model):
+    return sum(np.prod(variable.shape) for variable in model.trainable_variables)
+
+
+@pytest.mark.parametrize("name", TIMM)
+def test_pretrained_models_give_timms_logits(name, imagenet):
+    imagenet(name)
+    model = convpipe.models.create(name, weights="imagenet")
+    assert parameters(model) == PARAMETERS[name]
+    for network in (model, fused(model)):
+        logits = network(pattern()).numpy()[0]
+        assert logits[::200] == pytest.approx(TIMM[name][0], abs=1e-3) and logits.argmax() == TIMM[name][1]
+
+
+@pytest.mark.parametrize("name", DEEP)
+def test_deep_resnets_have_the_published_size(name):
+    assert parameters(convpipe.models.create(name)) == DEEP[name]
+
+
+def test_small_models_have_the_published_size():
+    assert parameters(convpipe.models.create("lenet5", 10)) == 61_706 + 2 * 6 * 25  # three input channels, not one
+    assert round(parameters(convpipe.models.create("resnet20", 10)) / 1e6, 2) == 0.27
+
+
+def test_the_fused_twin_trains_as_the_model_does():
+    keras.utils.set_random_seed(0)
+    model = convpipe.models.create("resnet8", 3, 32)
+    model.get_layer("layer2.0.bn1").trainable = False
+    images, start, seen = tf.random.stateless_uniform((16, 32, 32, 3), (0, 1), maxval=255), model.get_weights(), []
+    for network in (model, fused(model)):
+        model.set_weights(start)
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(network(images, training=True) ** 2)
+        seen.append([loss, *tape.gradient(loss, model.trainable_variables), *model.get_weights()])
+    for plain, twin in zip(*seen, strict=True):
+        assert np.allclose(plain, twin, atol=2e-3, rtol=2e-3)
+    assert not model.get_layer("layer2.0.bn1").moving_mean.numpy().any()
+    assert model.get_layer("layer2.0.bn2").moving_mean.numpy().any()
+
+
+def test_layers_from_a_stride():
+    model = convpipe.models.create("resnet18", input_size=(96, 64))
+    convolutions = [name for name in layers_from_stride(model, 32) if model.get_layer(name).weights]
+    assert sorted(convolutions) == [
+        f"layer4.{name}" for name in ("0.conv1", "0.conv2", "0.downsample.0", "1.conv1", "1.conv2")
+    ]
+
+
+def test_a_failed_download_names_the_remedy(monkeypatch, colours):
+    def offline(*args, **kwargs):
+        raise ConnectionError
+
+    monkeypatch.setattr("components.models.pretrained.hf_hub_download", offline)
+    with pytest.raises(convpipe.InputError, match=r"could not be downloaded.*model\.weights=none"):
+        convpipe.run(colours, {"model.name": "resnet18"})
+
+
+def test_weights_from_a_file_count_by_their_content(imagenet, colours, tmp_path):
+    for name in ("a", "b"):
+        (tmp_path / f"{name}.safetensors").symlink_to(imagenet("resnet18"))
+    settings = {"model.name": "resnet18", "model.weights": "a.safetensors"}
+    convpipe.run(colours, settings, until="build")
+    assert (
+        convpipe.run(colours, settings | {"model.weights": "b.safetensors"}, until="build").stages[-1]["status"]
+        == "cached"
+    )
+    with pytest.raises(convpipe.InputError, match="that fits resnet34"):
+        convpipe.run(colours, settings | {"model.name": "resnet34"}, until="build")

@@ -1,0 +1,156 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+from made_up import COMMAND, QUICK, as_options, stage, weights_of
+
+import convpipe
+from components.tasks.classify.softmax import Softmax
+from components.tasks.method import Phase
+from components.training import checkpoint, optimizers
+from components.training.stepper import Stepper
+
+
+def history(result):
+    return json.loads((Path(stage(result, "train")["path"]) / "history.json").read_text())
+
+
+def identical(first, second):
+    return all(np.array_equal(a, b) for a, b in zip(weights_of(first), weights_of(second), strict=True))
+
+
+def test_two_fresh_runs_are_bit_identical_and_another_seed_is_not(classifier, colours):
+    assert identical(classifier, convpipe.run(colours, QUICK, until="train"))
+    assert not identical(classifier, convpipe.run(colours, QUICK | {"seed": 1}, until="train"))
+
+
+@pytest.mark.parametrize("stop_after", [20, 27])  # between the phases, and inside the second
+def test_an_interrupted_run_resumes_to_the_same_weights(colours, monkeypatch, capfd, stop_after):
+    def two_phases(self, model, examples, device):
+        return [Phase("head", 0.5, {"head": 1}), Phase("all", 0.5, {layer.name: 0.5 for layer in model.layers})]
+
+    monkeypatch.setattr(Softmax, "phases", two_phases)
+    whole = convpipe.run(colours, QUICK, "whole", until="train")
+    take_step, steps = Stepper.__call__, []
+
+    def interrupted(self, *arguments):
+        steps.append(1)
+        if len(steps) == stop_after + 1:
+            raise KeyboardInterrupt
+        return take_step(self, *arguments)
+
+    monkeypatch.setattr(Stepper, "__call__", interrupted)
+    monkeypatch.setattr(checkpoint.Checkpoint, "is_due", True)
+    with pytest.raises(KeyboardInterrupt):
+        convpipe.run(colours, QUICK, until="train")
+    resumed = convpipe.run(colours, QUICK, until="train")
+    assert f"resumed at step {stop_after} of 40" in capfd.readouterr().err and len(steps) == 41
+    assert identical(whole, resumed) and history(whole) == history(resumed)
+
+
+def test_a_budget_in_minutes_equals_its_recorded_steps(colours):
+    timed = convpipe.run(colours, QUICK | {"train.steps": None, "train.minutes": 0.03}, until="train")
+    assert identical(timed, convpipe.run(colours, QUICK | {"train.steps": history(timed)["steps"]}, until="train"))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"train.optimizer": "sgd"},
+        {"train.optimizer": "momentum"},
+        {"train.optimizer": "adam", "model.name": "lenet5"},
+        {"train.precision": "mixed_bfloat16"},
+        {"train.precision": "mixed_float16"},
+    ],
+    ids=str,
+)
+def test_it_learns(colours, settings):
+    result = convpipe.run(colours, QUICK | settings, until="train")
+    assert history(result)["best"]["metrics"]["accuracy"] == 1
+    assert {weights.dtype for weights in weights_of(result)} == {np.dtype("float32")}
+
+
+def test_fine_tuning_keeps_pretrained_statistics_and_early_layers(colours, imagenet):
+
+    imagenet("resnet18")
+    result = convpipe.run(
+        colours, {"model.name": "resnet18", "train.steps": 4, "data.classes": ["red", "blue"]}, until="train"
+    )
+    before, after = (
+        keras.saving.load_model(Path(stage(result, name)["path"]) / "model.keras") for name in ("build", "train")
+    )
+    assert history(result)["checks"][0]["step"] == 0 and history(result)["checks"][0]["metrics"]["accuracy"] == 1
+    for name in ("conv1", "bn1", "layer4.1.bn2"):
+        assert all(map(np.array_equal, before.get_layer(name).get_weights(), after.get_layer(name).get_weights()))
+
+
+def test_the_best_checkpoint_is_kept_not_the_last(colours, monkeypatch):
+    monkeypatch.setattr("components.training.loop.schedule", lambda step, steps, warmup: 1 if step < 30 else -3)
+    result = convpipe.run(colours, QUICK, until="evaluate")
+    assert history(result)["checks"][-1]["metrics"]["accuracy"] < 1 == result.validation_metrics["accuracy"]
+
+
+def test_a_nan_loss_stops_the_run_with_its_likely_cause(cli, colours):
+    status, _, err = cli("run", colours, *as_options(QUICK | {"model.name": "lenet5", "train.learning_rate": 1e20}))
+    assert status == 1 and "nan" in err.lower() and "learning rate that is too high" in err
+
+
+def test_the_schedule_warms_up_and_decays():
+    rates = [optimizers.schedule(step, 110, 1 / 11) for step in range(110)]
+    assert [rates[step] for step in (0, 9, 10, 60, 109)] == pytest.approx([0.1, 1, 1, 0.5, 0], abs=1e-3)
+
+
+def test_each_variable_moves_at_its_own_rate_and_only_kernels_decay():
+
+    variables = [keras.Variable(np.ones(shape, "float32")) for shape in ((1, 1), (1,))]
+    optimizer = optimizers.create("sgd", 0.5, variables, [1, 0.1], scale_loss=False)
+    optimizer.learning_rate = 0.1
+    optimizer.apply([keras.ops.ones(variable.shape) for variable in variables], variables)
+    assert [variable.numpy().item() for variable in variables] == pytest.approx([1 - 0.05 - 0.1, 1 - 0.01])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_killed_run_resumes_to_the_same_weights(colours, stop):
+    settings = QUICK | {"train.steps": 900}
+    command = [*COMMAND, "run", colours, "--until", "train", *as_options(settings)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if "step 90 of" in line)
+        (saved,) = Path().rglob("checkpoint.npz")
+        before = saved.stat().st_mtime_ns
+        while saved.stat().st_mtime_ns == before:
+            time.sleep(0.05)
+        process.send_signal(stop)
+        assert "Traceback" not in process.stderr.read()
+    again = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "resumed at step" in again and "resumed at step 0 " not in again
+    assert identical(
+        convpipe.run(colours, settings, until="train"), convpipe.run(colours, settings, "whole", until="train")
+    )
+
+
+TWO_DEVICES = """
+import sys, tensorflow as tf
+tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2)
+from components.training import hardware
+hardware.strategy_for = lambda device: tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+from pipeline.cli.main import main
+main(sys.argv[1:])
+"""
+
+
+@pytest.mark.slow
+def test_two_mirrored_devices_take_the_step_that_one_takes(colours):
+    settings = QUICK | {"model.name": "lenet5", "train.optimizer": "sgd", "train.steps": 1, "train.batch_size": 7}
+    for extra in (settings, QUICK):  # the second has BatchNorm
+        arguments = ["run", colours, "--until", "train", "--workspace", "two", *as_options(extra)]
+        subprocess.run([sys.executable, "-c", TWO_DEVICES, *arguments], check=True)
+    one, two = (weights_of(convpipe.run(colours, settings, workspace, until="train")) for workspace in ("one", "two"))
+    assert all(np.allclose(a, b, atol=1e-5) for a, b in zip(one, two, strict=True))
+    assert history(convpipe.run(colours, QUICK, "two", until="train"))["best"]["metrics"]["accuracy"] == 1

@@ -1,0 +1,72 @@
+import colorsys
+
+import numpy as np
+import pytest
+from made_up import photo
+from PIL import Image
+
+from components.ops.canvas import Canvas
+from components.tasks import task_named
+from components.transforms import TRANSFORMS, parse
+from components.transforms.apply import augment
+from components.transforms.base import Sample
+
+GEOMETRY = [
+    "flip",
+    {"flip": {"vertical": True}},
+    "crop",
+    "scale",
+    "translate",
+    {"rotate": {"degrees": 180}},
+    "shear",
+    "stretch",
+]
+
+
+def view_of(sample, steps, canvas, seed=0):
+    return augment(sample, [parse(step) for step in steps], canvas, np.random.default_rng(seed))
+
+
+def test_no_recipe_changes_nothing():
+    image = photo(0, size=(40, 30))
+    assert np.array_equal(view_of(Sample(image, 400, 300), [], Canvas(30, 40)).image, image)
+
+
+@pytest.mark.parametrize("name", TRANSFORMS)
+def test_each_transform_does_something_and_follows_the_seed(name):
+    sample = Sample(photo(0, size=(40, 30)), 40, 30)
+    pictures = [view_of(sample, [name], Canvas(30, 40), seed).image.tobytes() for seed in (0, 0, 1, 2, 3, 4)]
+    assert pictures[0] == pictures[1] and len(set(pictures)) > 1
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_point_stays_on_its_painted_spot(seed):
+    generator = np.random.default_rng(seed)
+    x, y = generator.integers(70, 90, 2)
+    pixels = np.zeros((160, 200, 3), np.uint8)
+    pixels[y - 4 : y + 4, x - 4 : x + 4] = 255
+    sample = Sample(Image.fromarray(pixels), 400, 320, points=np.array([[2.0 * x, 2.0 * y]]))
+    view = view_of(sample, GEOMETRY, Canvas(150, 170), seed)
+    weights = np.asarray(view.image, float)[..., 0]
+    rows, columns = np.indices(weights.shape) + 0.5
+    assert view.points[0] == pytest.approx(
+        [np.average(columns, weights=weights), np.average(rows, weights=weights)], abs=0.25
+    )
+
+
+def test_a_rotation_is_true_on_a_stretching_canvas():
+    sample = Sample(photo(0), 400, 100, points=np.array([[200.0, 50], [230, 50]]))
+    centre, other = view_of(sample, [{"rotate": {"degrees": 90}}], Canvas(64, 64)).points * [400 / 64, 100 / 64]
+    assert np.linalg.norm(other - centre) == pytest.approx(30)
+
+
+@pytest.mark.parametrize("task", ["classify"])
+def test_the_default_recipe_never_mirrors_or_changes_a_hue(task):
+    colour = (200, 120, 40)
+    sample = Sample(Image.new("RGB", (64, 64), colour), 64, 64, points=np.array([[10.0, 32], [54, 32]]))
+    for seed in range(100):
+        view = view_of(sample, task_named(task).default_augment, Canvas(64, 64), seed)
+        hues = [colorsys.rgb_to_hsv(*pixel)[0] for _, pixel in view.image.getcolors()]
+        assert hues == pytest.approx([colorsys.rgb_to_hsv(*colour)[0]] * len(hues), abs=0.005)
+        across, down = view.points[1] - view.points[0]
+        assert abs(down) < 0.2 * across
