@@ -43,7 +43,7 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
 
 
 def to_json(value: Any, kind: Any = None, indent: int | None = None) -> bytes:
-    return _adapter(kind or type(value)).dump_json(value, indent=indent)
+    return _adapter(cast(Any, kind or type(value))).dump_json(value, indent=indent)
 
 
 def write_json(path: Path, value: Any, kind: Any = None, indent: int | None = None) -> None:

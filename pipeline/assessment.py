@@ -1,15 +1,15 @@
 """How good an export is on new labelled data."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from components import progress
 from components.data.examples import Index
 from components.errors import InputError
 from components.figures.blocks import table
-from components.report.data import describe_findings
 from components.report.evaluation import describe_outcome
+from components.report.findings import describe_findings
 from components.report.page import Page
 from components.serving.model import Model
 from components.tasks.task import Outcome
@@ -36,7 +36,7 @@ def assess(model: Model, data: str, workspace: Workspace) -> Assessment:
     run = freeze(load_config(data, {"task": task.name}), workspace)
     run_stage(STAGES[0], run, workspace)
     index = Index.load(workspace.artifact("ingest", str(run.key_of("ingest"))))
-    labelled, findings = task.screen_all(index.examples)
+    labelled, findings = task.screen(index.examples)
     findings = index.findings + findings
 
     trained_on = model.trained_on()
@@ -48,7 +48,7 @@ def assess(model: Model, data: str, workspace: Workspace) -> Assessment:
         "trained_on": len(labelled) - len(unseen),
         "unknown_class": len(unseen) - len(examples),
     }
-    if not any(example.labels.class_names() for example in examples):
+    if not any(map(task.can_judge, examples)):
         raise InputError(
             f"{data}: nothing can be scored. The model trained on {counts['trained_on']:,} of its {len(labelled):,} "
             f"labelled images, and the others have none of its classes ({', '.join(model.classes[:10])}). "
@@ -70,4 +70,4 @@ def assess(model: Model, data: str, workspace: Workspace) -> Assessment:
     figures = {name: metrics[name] for name in task.headline}
     Page(str(run.config.name), f"The export {model.path} on {data}", figures, sections).write(report)
     progress.note(", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items()))
-    return Assessment(str(report), metrics, counts, dict(unknown), located([asdict(one) for one in findings], run))
+    return Assessment(str(report), metrics, counts, dict(unknown), located(findings, run))

@@ -48,6 +48,8 @@ class Config(Settings):
         if self.task:
             task = task_named(self.task)
             task.check_model(self.model)
+            if not task.takes_mosaics and any(step.joins_images for step in self.augment or ()):
+                raise ValueError(f"augment: a mosaic shows several images, which the task '{task.name}' cannot label")
             for name in self.push.min:
                 require_known("metric in push.min", name, task.figures)
         return self
@@ -95,6 +97,8 @@ def _read(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: it cannot be opened ({error.strerror}). Check the path.") from error
     if not isinstance(values, dict):
         raise InputError(f"{path}: a config holds keys and values. `convpipe init DATA` prints one to start from.")
+    if "data" not in values and values.keys() & {"names", "nc"}:  # not a config, but YOLO's description of data
+        values = {"data": {"path": path.name}}
     _anchor_paths(values, path.parent)
     return values
 

@@ -23,7 +23,7 @@ from pipeline.workspace import Workspace
 
 def freeze(config: Config, workspace: Workspace) -> Run:
     source = Source(config.data.path)
-    listing = scan(source, config.data.format)
+    listing = scan(source, config.data.format, config.task)
     config = complete(config, listing, workspace)
     weights = config.model.weights_file
     if weights and not Path(weights).is_file():

@@ -5,6 +5,7 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+from components.data.examples import Finding
 from components.figures.blocks import Block, table
 from components.report.page import Page
 from components.serving.manifest import SAVED_MODEL
@@ -48,7 +49,7 @@ class Result(Reported):
 def conclude(run: Run, summaries: dict[str, Summary], workspace: Workspace) -> Result:
     values = {key: value for summary in summaries.values() for key, value in summary.result.items()}
     if "data" in values:
-        values["data"]["findings"] = located(values["data"]["findings"], run)
+        values["data"]["findings"] = located([one for summary in summaries.values() for one in summary.findings], run)
     if key := run.key_of("export"):
         values["export"] = str(workspace.artifact("export", key) / SAVED_MODEL)
     run.metrics = values.get("metrics")
@@ -59,10 +60,10 @@ def conclude(run: Run, summaries: dict[str, Summary], workspace: Workspace) -> R
     return Result(str(report), run.id, str(run.config.task), stages, **values)
 
 
-def located(findings: list[dict[str, str]], run: Run) -> list[dict[str, str]]:
+def located(findings: list[Finding], run: Run) -> list[dict[str, str]]:
     """Artifacts hold paths from the data's folder; the user gets paths that open."""
-    root = Path(run.data_root)
-    return [finding | {"path": str(root / finding["path"])} for finding in findings] if root.is_absolute() else findings
+    root = Path(run.data_root) if Path(run.data_root).is_absolute() else Path()
+    return [{"kind": one.kind, "path": str(root / one.path), "message": one.message} for one in findings]
 
 
 def _page(run: Run, summaries: dict[str, Summary]) -> Page:

@@ -3,7 +3,7 @@
 import time
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from components import progress
 from components.errors import Refused
@@ -71,8 +71,8 @@ def run_stage(stage: Stage, run: Run, workspace: Workspace) -> Summary:
             _announce(stage, None)
         summary = read_json(folder / "summary.json", Summary)
     seconds = round(time.monotonic() - started, 2)
-    status = ("ran", reason) if reason else ("cached", "nothing changed")
-    run.stages.append(StageRecord(stage.name, *status, seconds, str(folder), lineage.key))
+    status: Literal["ran", "cached"] = "ran" if reason else "cached"
+    run.stages.append(StageRecord(stage.name, status, reason or "nothing changed", seconds, str(folder), lineage.key))
     return summary
 
 

@@ -109,7 +109,7 @@ def test_idx_files(tmp_path, monkeypatch):
 
     damaged = tmp_path / "t10k-images.idx3-ubyte"
     damaged.write_bytes(damaged.read_bytes()[:-5])
-    with pytest.raises(convpipe.InputError, match="t10k-images.idx3-ubyte: the file is cut short"):
+    with pytest.raises(convpipe.InputError, match=r"t10k-images\.idx3-ubyte: the file is cut short"):
         convpipe.run(tmp_path, until="ingest")
 
 

@@ -19,7 +19,8 @@ for name in ("convpipe", "pipeline", "components"):
     sys.modules[name] = None
 import tensorflow as tf
 model = tf.saved_model.load(sys.argv[1])
-answers = model.signatures["serving_default"](image_bytes=tf.constant([open(path, "rb").read() for path in sys.argv[2:]]))
+files = [open(path, "rb").read() for path in sys.argv[2:]]
+answers = model.signatures["serving_default"](image_bytes=tf.constant(files))
 tf.keras.models.load_model(sys.argv[1] + "/model.keras")
 print(json.dumps([[label.decode() for label in answers["label"].numpy()], answers["score"].numpy().tolist()]))
 """

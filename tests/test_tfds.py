@@ -14,6 +14,7 @@ from components.ops import images
 def store(tmp_path, monkeypatch):
     """Builds a TFDS data set from rows, in a data folder of its own."""
     monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "tfds"))
+    monkeypatch.setattr(tfds.core.constants, "DATA_DIR", str(tmp_path / "tfds"))  # it was read at import
     monkeypatch.setattr(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True)
 
     def build(name, features, splits, file_format="tfrecord"):

@@ -137,7 +137,8 @@ def test_a_killed_run_resumes_to_the_same_weights(colours, stop):
 
 TWO_DEVICES = """
 import sys, tensorflow as tf
-tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2)
+(cpu,) = tf.config.list_physical_devices("CPU")
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 from components.training import hardware
 hardware.strategy_for = lambda device: tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
 from pipeline.cli.main import main

@@ -9,7 +9,17 @@ from components.files import read_json, write_json
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = ("train", "validation", "test")
+FRACTIONS = (1.0, 1.0)
 Shard = dict[str, str | int]
+
+
+@dataclass(frozen=True, slots=True)
+class Box:
+    name: str
+    corners: tuple[float, float, float, float]
+    crowd: bool = False
+    difficult: bool = False
+    area: float | None = None  # of the object's mask, where COCO states it
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,9 +27,13 @@ class Labels:
     """Everything a reader knows of an image; a task uses the part that it needs."""
 
     name: str | None = None
+    boxes: tuple[Box, ...] = ()
+    # The width and height that the annotation says its positions refer to; FRACTIONS if they are shares of the image.
+    # Once validated, positions are in pixels of the upright image, and this is None.
+    frame: tuple[float, float] | None = None
 
     def class_names(self) -> list[str]:
-        return [] if self.name is None else [self.name]
+        return [box.name for box in self.boxes] if self.name is None else [self.name]
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +83,7 @@ class Record:
     id: str
     width: int  # upright
     height: int
+    orientation: int  # its EXIF tag
     original: Location
     reduced: Location | None = None  # a copy within data.max_side, which is quicker to train on
     reduced_side: int = 0

@@ -92,12 +92,14 @@ def _shelf(max_side: int) -> str:
 
 
 def _store(stream: IO[bytes], pack: str, content: str, data: bytes, max_side: int) -> Record:
-    image, width, height, _ = images.decode_with_facts(data, at_least=max_side)
+    image, width, height, orientation = images.decode_with_facts(data, at_least=max_side)
     original = _append(stream, pack, data)
     if max(width, height) <= max_side:
-        return Record(content, width, height, original)
+        return Record(content, width, height, orientation, original)
     image.thumbnail((max_side, max_side), Image.Resampling.LANCZOS)
-    return Record(content, width, height, original, _append(stream, pack, images.encode(image, "JPEG")), max_side)
+    return Record(
+        content, width, height, orientation, original, _append(stream, pack, images.encode(image, "JPEG")), max_side
+    )
 
 
 def _append(stream: IO[bytes], pack: str, data: bytes) -> Location:

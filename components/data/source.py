@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
 
 from components.data.examples import Split
@@ -35,7 +35,10 @@ class Source:
 
     @cached_property
     def root(self) -> Path:
-        return self.file.parent if self.file else Path(self.target)
+        if self.file is None:
+            return Path(self.target)
+        lies_apart = self.file.parent.name.lower() in ("annotations", "labels")  # then the images are one level up
+        return self.file.parents[lies_apart]
 
     @cached_property
     def files(self) -> list[str]:
@@ -47,7 +50,8 @@ class Source:
 
     def candidates(self, *suffixes: str) -> list[str]:
         """The files with these endings that may hold labels: the user's one file, or else all."""
-        return [name for name in ([self.file.name] if self.file else self.files) if name.lower().endswith(suffixes)]
+        names = [self.file.relative_to(self.root).as_posix()] if self.file else self.files
+        return [name for name in names if name.lower().endswith(suffixes)]
 
 
 def walk(root: Path) -> list[str]:
@@ -82,11 +86,17 @@ def is_image(name: str) -> bool:
     return PurePosixPath(name).suffix.lower() in SUFFIXES
 
 
+@lru_cache(1024)
 def split_named(name: str) -> Split | None:
     """The split in a name such as "Valid", "train2017", "seg_test" or "TrainingSet", if it names just one."""
     words = [re.sub("(set|data|images)$", "", word) for word in re.findall("t10k|[a-z]+", name.lower())]
     splits = {SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS}
     return splits.pop() if len(splits) == 1 else None
+
+
+def split_of(*paths: str) -> Split | None:
+    """The split that the innermost telling part of the first telling path names."""
+    return next((split for path in paths for part in reversed(path.split("/")) if (split := split_named(part))), None)
 
 
 def class_name(text: str) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import keras
 import numpy as np
+from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
@@ -53,7 +54,7 @@ def download(architecture: str) -> Path:
     if source is None:
         raise InputError(f"{architecture} has no ImageNet weights. Set model.weights=none, or choose another model.")
     try:
-        return Path(hf_hubdownload(source.repository, "model.safetensors", revision=source.revision))
+        return Path(hf_hub_download(source.repository, "model.safetensors", revision=source.revision))
     except Exception as error:  # the client lets its HTTP library's errors through
         raise InputError(
             f"The ImageNet weights of {architecture} could not be downloaded from huggingface.co/{source.repository} "

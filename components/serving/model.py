@@ -44,7 +44,7 @@ class Model:
     def draw(self, image: Input, threshold: float | None = None) -> Image.Image:
         """The image with the model's answer drawn on it."""
         opened, prediction = next(self.stream(image, threshold))
-        return self.task.draw(opened.picture(), prediction)
+        return self.task.draw(opened.picture(), prediction, self.classes)
 
     def stream(
         self, inputs: Input | Iterable[Input], threshold: float | None = None

@@ -8,6 +8,7 @@ from components.figures.blocks import table
 from components.files import write_json
 from components.models import ARCHITECTURES
 from components.models.settings import ModelSettings
+from components.report.findings import describe_findings, print_findings
 from components.stages.job import Job, Summary
 from components.tasks import task_named
 
@@ -20,6 +21,9 @@ def run(job: Job, task: str, seed: int, device: str, model: ModelSettings) -> Su
     name = plan.name if plan.name == plan.backbone else f"{plan.name} on {plan.backbone}"
     size = "{} high, {} wide".format(*plan.input_size)
     progress.note(f"{name}, {ORIGINS[plan.weights]}, input {size}")
+
+    findings = kind.cautions(plan, index.split("train"))
+    print_findings(findings)
 
     keras.utils.set_random_seed(seed)
     network = kind.method(plan).build(model.weights_file or plan.weights)
@@ -34,4 +38,6 @@ def run(job: Job, task: str, seed: int, device: str, model: ModelSettings) -> Su
         for layer in network.layers
     ]
     header = ["layer", "kind", "output", "weights"]
-    return Summary([table("Model", [], facts), table("Layers", header, layers, folded=True)])
+    facts += [[name.replace("_", " "), str(value)] for name, value in plan.details.items()]
+    blocks = [table("Model", [], facts), *describe_findings(findings), table("Layers", header, layers, folded=True)]
+    return Summary(blocks, findings=findings)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from components.data.examples import Finding
 from components.data.packs import Packs
 from components.figures.blocks import Block
 
@@ -23,4 +24,5 @@ class Job:
 class Summary:
     blocks: list[Block] = field(default_factory=list)  # its part of the report
     result: dict[str, Any] = field(default_factory=dict)  # its part of the run's result
+    findings: list[Finding] = field(default_factory=list)
     action: str | None = None  # what a stage that has no artifact changed, if anything

@@ -34,7 +34,7 @@ def run(job: Job, push: PushSettings) -> Summary:
     floors = [
         [f"{name} at least {least:g}", f"passed with {manifest.metrics[name]:.3f}"] for name, least in push.min.items()
     ]
-    return Summary([table("Serving", [], [["version", newest.name], *floors])], {"pushed": str(newest)}, action)
+    return Summary([table("Serving", [], [["version", newest.name], *floors])], {"pushed": str(newest)}, action=action)
 
 
 def _gate(manifest: Manifest, floors: dict[str, float]) -> None:

@@ -1,7 +1,6 @@
 """Decide which examples count, in which split, and what the classes are."""
 
-from collections import Counter
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from components import progress
 from components.data.classes import images_by_class, natural_order
@@ -11,11 +10,10 @@ from components.data.settings import Shares
 from components.data.splits import Group, assign
 from components.errors import InputError, suggest
 from components.report.data import describe_data
+from components.report.findings import describe_findings, print_findings
 from components.stages.job import Job, Summary
 from components.tasks import task_named
 from components.tasks.task import Task
-
-FINDINGS_PRINTED = 3  # of each kind
 
 
 def run(job: Job, task: str, splits: Shares, split_seed: int, classes: list[str] | None) -> Summary:
@@ -28,13 +26,13 @@ def run(job: Job, task: str, splits: Shares, split_seed: int, classes: list[str]
     counts = {split: len(index.split(split)) for split in SPLITS}
     shares = ", ".join(f"{count:,} {split}" for split, count in counts.items())
     progress.note(f"{progress.counted(len(index.classes), 'class')}; {shares}")
-    _print_findings(index.findings)
-    data = {"classes": index.classes, "examples": counts, "findings": [asdict(finding) for finding in index.findings]}
-    return Summary(describe_data(index), {"data": data})
+    print_findings(index.findings)
+    blocks = describe_data(index) + describe_findings(index.findings)
+    return Summary(blocks, {"data": {"classes": index.classes, "examples": counts}}, index.findings)
 
 
 def _validate(ingested: Index, task: Task, shares: Shares, seed: int, wanted: list[str] | None) -> Index:
-    examples, findings = task.screen_all(ingested.examples)
+    examples, findings = task.screen(ingested.examples)
     findings = ingested.findings + findings
     if wanted:
         present = images_by_class(examples)
@@ -55,8 +53,10 @@ def _validate(ingested: Index, task: Task, shares: Shares, seed: int, wanted: li
     classes = [name for name in dict.fromkeys(wanted or natural_order(learnable)) if name in learnable]
     index = Index(task.restrict_all(examples, classes), findings, classes)
     for split in SPLITS:
-        if not index.split(split):
-            raise InputError(f"no image is left for the {split} split. Add images: a class needs at least three.")
+        if not any(map(task.can_judge, index.split(split))):
+            raise InputError(
+                f"no labelled image is left for the {split} split. Add images: a class needs at least three."
+            )
     task.check_classes(classes)
     return index
 
@@ -67,11 +67,3 @@ def _split(examples: list[Example], shares: Shares, seed: int) -> list[Example]:
     # In the order of their content, so that renaming files does not change the batches.
     ordered = sorted(examples, key=lambda example: example.record.id)
     return [replace(example, split=splits[example.record.id]) for example in ordered]
-
-
-def _print_findings(findings: list[Finding]) -> None:
-    for kind, count in Counter(finding.kind for finding in findings).items():
-        for finding in [finding for finding in findings if finding.kind == kind][:FINDINGS_PRINTED]:
-            progress.note(": ".join(part for part in (kind, finding.path, finding.message) if part))
-        if count > FINDINGS_PRINTED:
-            progress.note(f"{kind}: {count - FINDINGS_PRINTED:,} more in the report")

@@ -6,6 +6,7 @@ from components.tasks.task import Task
 
 TASKS = {
     "classify": "components.tasks.classify.task:Classify",
+    "detect": "components.tasks.detect.task:Detect",
 }
 
 

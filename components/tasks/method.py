@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import keras
 import numpy as np
@@ -40,11 +40,9 @@ class Phase:
 class Method(ABC):
     """A method owns how batches are drawn, the network, its losses and the way from its outputs to an answer."""
 
-    letterbox: ClassVar[bool] = False
-
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, letterbox: bool) -> None:
         self.plan = plan
-        self.canvas = Canvas(*plan.input_size, self.letterbox)
+        self.canvas = Canvas(*plan.input_size, letterbox)
         self.numbers = {name: number for number, name in enumerate(plan.classes)}
 
     @abstractmethod

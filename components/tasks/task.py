@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 from components.data.examples import Example, Finding
+from components.errors import InputError
 from components.models import ARCHITECTURES
 from components.transforms.base import Sample
 
@@ -70,22 +71,25 @@ class Task(ABC):
     usual_model: ClassVar[str]  # an example of `model.name`
     default_augment: ClassVar[list[Any]]
     uncalibrated: ClassVar[Calibration]
+    letterbox: ClassVar[bool] = False  # images keep their shape on the canvas
+    takes_mosaics: ClassVar[bool] = False
+    picture_width: ClassVar[int] = 150  # in the report
 
     @abstractmethod
-    def screen(self, example: Example) -> tuple[Example | None, list[Finding]]:
-        """The example with sound labels, or None if it is of no use, and what was wrong."""
+    def screen(self, examples: Sequence[Example]) -> tuple[list[Example], list[Finding]]:
+        """The examples that can be used, with their labels made sound, and what was wrong."""
 
     @abstractmethod
     def restrict(self, example: Example, classes: set[str]) -> Example | None:
         """The example as a model of only these classes sees it, or None if it is then of no use."""
 
-    def screen_all(self, examples: Sequence[Example]) -> tuple[list[Example], list[Finding]]:
-        screened = [self.screen(example) for example in examples]
-        return [example for example, _ in screened if example], [one for _, found in screened for one in found]
-
     def restrict_all(self, examples: Sequence[Example], classes: Sequence[str]) -> list[Example]:
         known = set(classes)
         return [kept for example in examples if (kept := self.restrict(example, known))]
+
+    def can_judge(self, example: Example) -> bool:
+        """Metrics are defined for a set of examples if this holds for one of them."""
+        return True
 
     @abstractmethod
     def check_classes(self, classes: list[str]) -> None:
@@ -101,6 +105,10 @@ class Task(ABC):
 
     @abstractmethod
     def method(self, plan: Plan) -> Method: ...
+
+    def cautions(self, plan: Plan, examples: Sequence[Example]) -> list[Finding]:
+        """What this model will not learn from these examples."""
+        return []
 
     def sample(self, example: Example, image: Image.Image, classes: list[str]) -> Sample:
         """The image with whatever an augmentation has to move."""
@@ -135,12 +143,16 @@ class Task(ABC):
     def describe(self, answer: Answer, threshold: float | None) -> dict[str, Any]:
         """An answer as `predict` gives it."""
 
+    def coco_results(self, described: dict[str, Any]) -> list[dict[str, Any]]:
+        """A described answer as rows of COCO's results format, with `category_name` and without ids."""
+        raise InputError(f"--coco writes boxes, and this model's task is '{self.name}'. Use --json.")
+
     @abstractmethod
     def caption(self, described: dict[str, Any]) -> str:
         """A described answer in one line."""
 
     @abstractmethod
-    def draw(self, image: Image.Image, described: dict[str, Any]) -> Image.Image: ...
+    def draw(self, image: Image.Image, described: dict[str, Any], classes: list[str]) -> Image.Image: ...
 
 
 def weights_kind(settings: ModelSettings, backbone: str) -> str:

@@ -14,12 +14,13 @@ from components.data.packs import Packs
 from components.runtime import cores
 from components.tasks.method import Method
 from components.tasks.task import Task
-from components.transforms.apply import augment
-from components.transforms.base import Transform
+from components.transforms.apply import View, augment
+from components.transforms.base import Sample, Transform
 
 CACHE_BYTES = 2**30
 Batch = tuple[np.ndarray, dict[str, np.ndarray]]
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class Feed:
@@ -37,16 +38,11 @@ class Feed:
         self._resized: dict[str, Image.Image] = {}
         self._order = lru_cache(4)(lambda epoch: method.epoch(examples, np.random.default_rng([seed, 0, epoch])))
 
-    def batch(self, step: int, size: int) -> Batch:
-        chosen, views = [], []
-        for position in range(step * size, (step + 1) * size):
-            epoch, place = divmod(position, len(self.examples))
-            example = self.examples[self._order(epoch)[place]]
-            sample = self.task.sample(example, self._image(example), self.method.plan.classes)
-            chosen.append(example)
-            views.append(
-                augment(sample, self.recipe, self.method.canvas, np.random.default_rng([self.seed, 1, position]))
-            )
+    def batch(self, step: int, size: int, progress: float = 0) -> Batch:
+        positions = range(step * size, (step + 1) * size)
+        places = (divmod(position, len(self.examples)) for position in positions)
+        chosen = [self.examples[self._order(epoch)[place]] for epoch, place in places]
+        views = [self._view(example, position, progress) for example, position in zip(chosen, positions, strict=True)]
         return np.stack([np.asarray(view.image) for view in views]), self.method.targets(chosen, views)
 
     def canvases(self, examples: Sequence[Example]) -> Iterator[np.ndarray]:
@@ -58,6 +54,15 @@ class Feed:
             return np.stack([np.asarray(canvas.pad(self._image(example))) for example in part])
 
         return prefetch(stack, range(0, len(examples), canvas.batch_size))
+
+    def _view(self, example: Example, position: int, progress: float) -> View:
+        generator = np.random.default_rng([self.seed, 1, position])
+
+        def sample(chosen: Example | None = None) -> Sample:
+            chosen = chosen or self.examples[generator.integers(len(self.examples))]
+            return self.task.sample(chosen, self._image(chosen), self.method.plan.classes)
+
+        return augment(sample(example), self.recipe, self.method.canvas, generator, sample, progress)
 
     def _image(self, example: Example) -> Image.Image:
         record, canvas = example.record, self.method.canvas

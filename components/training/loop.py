@@ -58,7 +58,9 @@ class Loop:
         with progress.bar("training", state.steps, state.step) as advance:
             for stepper, span in zip(self.steppers, self._spans(state.steps), strict=True):
                 steps = range(max(span.start, state.step), span.stop)
-                batches = prefetch(lambda step: self.feed.batch(step, self.recipe.batch_size), steps)
+                batches = prefetch(
+                    lambda step: self.feed.batch(step, self.recipe.batch_size, step / state.steps), steps
+                )
                 for step, batch in zip(steps, batches, strict=True):
                     rate = self.recipe.learning_rate * schedule(step - span.start, len(span), self.recipe.warmup)
                     losses = stepper(batch, rate)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, PlainSerializer, ValidationError
 
 from components.settings import describe, require_known
-from components.transforms import colour, geometry
+from components.transforms import colour, geometry, mosaic
 from components.transforms.base import Transform
 
 TRANSFORMS: dict[str, type[Transform]] = {
@@ -17,6 +17,7 @@ TRANSFORMS: dict[str, type[Transform]] = {
     "shear": geometry.Shear,
     "stretch": geometry.Stretch,
     "colour_jitter": colour.Jitter,
+    "mosaic": mosaic.Mosaic,
 }
 
 

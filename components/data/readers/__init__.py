@@ -15,6 +15,10 @@ READERS = {
     "sample": "components.data.readers.sample",
     "tfds": "components.data.readers.tfds",
     "idx": "components.data.readers.idx",
+    "coco": "components.data.readers.coco",
+    "voc": "components.data.readers.voc",
+    "yolo": "components.data.readers.yolo",
+    "csv": "components.data.readers.table",
     "folders": "components.data.readers.folders",
 }
 
@@ -23,15 +27,27 @@ def reader(name: str) -> ModuleType:
     return import_module(READERS[name])
 
 
-def scan(source: Source, format_name: str | None = None) -> Listing:
+def scan(source: Source, format_name: str | None = None, task: str | None = None) -> Listing:
+    """The first reading of the data that has labels for `task`, or for any task if that is None."""
     if not source.target.startswith(SCHEMES) and not source.root.is_dir():
         raise InputError(f"{source.target}: no such folder or file. Check the path.")
+    other = None
     for name in [format_name] if format_name else READERS:
-        if listing := reader(name).scan(source):
+        listing = reader(name).scan(source)
+        if listing and task in (None, listing.task):
             return listing
+        other = other or listing
+    if other:
+        raise InputError(
+            f"{source.target}: its labels (format '{other.format}') are for the task '{other.task}', "
+            f"not for '{task}'. Give other data, or change the task."
+        )
     if format_name:
         raise InputError(f"{source.target}: not in the format '{format_name}'. Leave data.format out to infer it.")
     if source.file:
         raise InputError(f"{source.target}: not a config or a data set that convpipe reads. Give the data's folder.")
     found = "its images have no labels" if source.images else "it holds no images"
-    raise InputError(f"{source.target}: {found}. Put the images in one folder a class, such as cat/ and dog/.")
+    raise InputError(
+        f"{source.target}: {found}. Put the images in one folder a class, such as cat/ and dog/, "
+        "or add their labels in the COCO, Pascal VOC, YOLO or CSV format."
+    )

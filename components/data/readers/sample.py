@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from components.data.examples import Entry, Labels, Listing, Shard
+from components.data.shapes import scene
 from components.data.source import Source
 from components.errors import InputError, suggest
 from components.ops.images import encode
@@ -21,7 +22,12 @@ def _digits() -> Iterator[tuple[Labels, bytes]]:
         yield Labels(str(label)), encode(Image.fromarray(np.round(pixels * 255 / 16).astype(np.uint8)))
 
 
-SAMPLES = {"digits": ("classify", _digits)}
+def _shapes() -> Iterator[tuple[Labels, bytes]]:
+    for labels, image in map(scene, range(600)):
+        yield labels, encode(image, "JPEG")
+
+
+SAMPLES = {"digits": ("classify", _digits), "shapes": ("detect", _shapes)}
 
 
 def scan(source: Source) -> Listing | None:

@@ -1,17 +1,21 @@
 """A data set of TensorFlow Datasets, `tfds:NAME`, from TFDS_DATA_DIR; it is downloaded there if need be."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from components.data.examples import Entry, Labels, Listing, Shard
+import numpy as np
+
+from components.data.examples import FRACTIONS, Box, Entry, Labels, Listing, Shard
 from components.data.source import Source, class_name, split_named
 from components.errors import InputError
 from components.runtime import start_tensorflow
 
 SHARD_SIZE = 2000
+Row = dict[str, Any]
 
 
 def scan(source: Source) -> Listing | None:
@@ -19,7 +23,7 @@ def scan(source: Source) -> Listing | None:
     if name is None:
         return None
     builder = _prepared(name)
-    _keys(builder.info)
+    task, _ = _labeller(builder.info)
     folder = Path(builder.data_dir).resolve()
     shards: list[Shard] = [
         {"name": name, "split": split, "start": start, "stop": min(start + SHARD_SIZE, info.num_examples)}
@@ -27,22 +31,20 @@ def scan(source: Source) -> Listing | None:
         for start in range(0, info.num_examples, SHARD_SIZE)
     ]
     containers = {str(path): "" for path in sorted(folder.iterdir()) if path.is_file()}
-    return Listing("tfds", "classify", shards=shards, containers=containers)
+    return Listing("tfds", task, shards=shards, containers=containers)
 
 
 def unpack(shard: Shard, root: Path) -> Iterator[tuple[Entry, bytes]]:
     tfds, builder = _library(), _prepared(str(shard["name"]))
-    image, label = _keys(builder.info)
+    image, (_, labels_of) = _pick(builder.info, builder.info.features, "Image", "image"), _labeller(builder.info)
     part = {"split": "{split}[{start}:{stop}]".format(**shard), "decoders": {image: tfds.decode.SkipDecoding()}}
     if builder.info.file_format == tfds.core.FileFormat.ARRAY_RECORD:
         rows = builder.as_data_source(**part)
     else:
         rows = builder.as_dataset(**part).as_numpy_iterator()
-    classes = builder.info.features[label].names
     for number, row in enumerate(rows, int(shard["start"])):
-        labels = Labels(class_name(classes[row[label]]) if row[label] >= 0 else None)  # -1: the label is withheld
         name = f"tfds:{shard['name']}/{shard['split']}#{number}"
-        yield Entry(name, labels, split_named(str(shard["split"]))), bytes(row[image])
+        yield Entry(name, labels_of(row), split_named(str(shard["split"]))), bytes(row[image])
 
 
 def _library() -> Any:
@@ -67,15 +69,42 @@ def _prepared(name: str) -> Any:
     return builder
 
 
-def _keys(info: Any) -> tuple[str, str]:
-    """The features that hold the image and its class."""
-    features = _library().features
+def _labeller(info: Any) -> tuple[str, Callable[[Row], Labels]]:
+    """The task, and how to get a row's labels. A sequence of objects with boxes means detection."""
+    _pick(info, info.features, "Image", "image")
+    for key, feature in info.features.items():
+        inner = getattr(feature, "feature", None)
+        if isinstance(inner, _library().features.FeaturesDict) and _of_kind(inner, "BBoxFeature"):
+            box = _pick(info, inner, "BBoxFeature", "bbox")
+            label = _pick(info, inner, "ClassLabel", "label") if _of_kind(inner, "ClassLabel") else None
+            return "detect", partial(_boxes, key=key, box=box, label=label, names=inner[label].names if label else [])
+    label = _pick(info, info.features, "ClassLabel", "label")
+    names = [*map(class_name, info.features[label].names), None]  # -1: the label is withheld
+    return "classify", lambda row: Labels(names[row[label]])
 
-    def pick(kind: type, usual: str) -> str:
-        found = [key for key, feature in info.features.items() if isinstance(feature, kind)]
-        chosen = [key for key in (*(info.supervised_keys or ()), usual) if key in found] or found[: len(found) == 1]
-        if not chosen:
-            raise InputError(f"tfds:{info.name}: it needs one {kind.__name__} feature, and has {len(found)}.")
-        return str(chosen[0])
 
-    return pick(features.Image, "image"), pick(features.ClassLabel, "label")
+def _boxes(row: Row, key: str, box: str, label: str | None, names: list[str]) -> Labels:
+    objects = row[key]
+    unmarked = [False] * len(objects[box])
+    boxes = tuple(
+        Box(
+            class_name(names[objects[label][place]]) if label else key,
+            (x0, y0, x1, y1),
+            bool(objects.get("is_crowd", unmarked)[place]),
+            bool(objects.get("is_difficult", unmarked)[place]),
+        )
+        for place, (y0, x0, y1, x1) in enumerate(np.reshape(objects[box], (-1, 4)).tolist())
+    )
+    return Labels(boxes=boxes, frame=FRACTIONS)
+
+
+def _of_kind(features: Any, kind: str) -> list[str]:
+    return [key for key, feature in features.items() if isinstance(feature, getattr(_library().features, kind))]
+
+
+def _pick(info: Any, features: Any, kind: str, usual: str) -> str:
+    found = _of_kind(features, kind)
+    chosen = [key for key in (*(info.supervised_keys or ()), usual) if key in found] or found[: len(found) == 1]
+    if not chosen:
+        raise InputError(f"tfds:{info.name}: it needs one {kind} feature, and has {len(found)}.")
+    return str(chosen[0])

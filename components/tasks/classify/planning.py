@@ -11,6 +11,7 @@ from components.tasks.task import Plan, image_sizes, weights_kind
 
 THUMBNAIL = 48  # up to this side there is too little detail for ImageNet features to be worth their time
 MOST_ELONGATED = 8
+WHOLE_FRAME = 8 / 7
 
 
 def plan_classifier(settings: ModelSettings, examples: Sequence[Example], classes: list[str], device: str) -> Plan:
@@ -34,8 +35,11 @@ def _input_size(name: str, pretrained: bool, height: float, width: float) -> tup
     architecture, side = ARCHITECTURES[name], (height * width) ** 0.5
     if architecture.usual_size <= THUMBNAIL:
         side, step, least = np.clip(side, 16, THUMBNAIL), 4, 16
+    elif pretrained:
+        # Small images are enlarged to the scale that the features know. These were learnt on crops, which show
+        # things larger than a whole frame of the same size does.
+        side, step, least = np.clip(2 * side, 64, WHOLE_FRAME * architecture.usual_size), 32, 32
     else:
-        # Pretrained features work best on things of the size they were trained on, so small images are enlarged.
-        side, step, least = np.clip(2 * side if pretrained else side, 64, architecture.usual_size), 32, 32
+        side, step, least = np.clip(side, 64, architecture.usual_size), 32, 32
     wider = np.clip(width / height, 1 / MOST_ELONGATED, MOST_ELONGATED) ** 0.5
     return max(least, step * round(side / wider / step)), max(least, step * round(side * wider / step))

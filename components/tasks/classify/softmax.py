@@ -16,9 +16,7 @@ from components.transforms.apply import View
 
 PROBE_EXAMPLES = 2000
 LABEL_SMOOTHING = 0.05
-import os
-
-X = lambda k, d: type(d)(os.environ.get(k, d))
+PROBE_INVERSE_PENALTY = 20.0  # for features of unit length
 
 
 class Softmax(Method):
@@ -30,7 +28,7 @@ class Softmax(Method):
         count = len(examples)
         # Larger sets get more steps, but fewer epochs.
         if self.plan.pretrained:
-            epochs = np.clip(100 / count**0.5, 2, 20) * (3 if device == "gpu" else 1)
+            epochs = np.clip(75 / count**0.5, 2, 20) * (3 if device == "gpu" else 1)
             return Defaults(epochs, 64 if device == "gpu" and count > 2000 else 16, 1e-3, 0.01)
         epochs = np.clip(600 / count**0.5, 5, 60) * (5 if device == "gpu" else 1)
         return Defaults(epochs, 32 if count < 5000 else 128 if device == "gpu" else 64, 5e-3, 0.05)
@@ -38,8 +36,9 @@ class Softmax(Method):
     def phases(self, model: keras.Model, examples: Sequence[Example], device: str) -> list[Phase]:
         if not self.plan.pretrained:
             return [Phase("training", 1, {layer.name: 1 for layer in model.layers})]
-        rates = dict.fromkeys(layers_from_stride(model, X("STRIDE", 16)), X("RATE", 0.1))
-        return [Phase("fine-tuning", 1, rates | {HEAD: X("HEADRATE", 0.3)})]
+        # On a CPU the early layers stay as they are: they cost the most to train, and need it least.
+        rates = dict.fromkeys(layers_from_stride(model, 16 if device == "cpu" else 2), 0.1)
+        return [Phase("fine-tuning", 1, rates | {HEAD: 0.3})]
 
     def initialise(self, model: keras.Model, examples: Sequence[Example], canvases: Canvases) -> bool:
         """Fit the head to the pretrained features; a random head's first gradients would damage them."""
@@ -58,7 +57,7 @@ class Softmax(Method):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # fine-tuning carries on from here
             warnings.filterwarnings("ignore", "The number of unique classes")
-            probe = LogisticRegression(C=X("C", 10.0), class_weight="balanced")
+            probe = LogisticRegression(C=PROBE_INVERSE_PENALTY, class_weight="balanced")
             probe.fit((features - centre) / spread, self._numbers(chosen))
         kernel, bias = probe.coef_.T / spread, probe.intercept_
         if len(self.plan.classes) == 2:  # scikit-learn keeps one logit for two classes

@@ -36,10 +36,10 @@ class Classify(Task):
     default_augment: ClassVar = ["scale", "translate", "rotate", "colour_jitter"]
     uncalibrated: ClassVar = {"temperature": 1.0}
 
-    def screen(self, example: Example) -> tuple[Example | None, list[Finding]]:
-        if example.labels.name:
-            return example, []
-        return None, [Finding("orphan", example.name, "It has no class, so it is left out. Give it one.")]
+    def screen(self, examples: Sequence[Example]) -> tuple[list[Example], list[Finding]]:
+        message = "It has no class, so it is left out. Give it one."
+        findings = [Finding("orphan", example.name, message) for example in examples if not example.labels.name]
+        return [example for example in examples if example.labels.name], findings
 
     def restrict(self, example: Example, classes: set[str]) -> Example | None:
         return example if example.labels.name in classes else None
@@ -63,7 +63,7 @@ class Classify(Task):
     def method(self, plan: Plan) -> Method:
         from components.tasks.classify.softmax import Softmax
 
-        return Softmax(plan)
+        return Softmax(plan, self.letterbox)
 
     def measure(self, outcome: Outcome) -> Metrics:
         return Scores.of(outcome).metrics()
@@ -93,5 +93,5 @@ class Classify(Task):
     def caption(self, described: dict[str, Any]) -> str:
         return f"{described['label'] or '(unsure)'} {described['score']:.3f}"
 
-    def draw(self, image: Image.Image, described: dict[str, Any]) -> Image.Image:
+    def draw(self, image: Image.Image, described: dict[str, Any], classes: list[str]) -> Image.Image:
         return with_caption(image, self.caption(described))

@@ -1,0 +1,90 @@
+"""Pairing annotations with images, for every reader whose labels lie in files of their own."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from components.data.examples import Entry, Finding, Labels, Listing, Split
+from components.data.finder import Finder
+from components.data.source import SPLIT_WORDS, Source, split_of
+from components.data.text import BadAnnotation, read_lines
+
+
+class Collector:
+    def __init__(self, source: Source, images: Sequence[str] | None = None) -> None:
+        self.source = source
+        self.images = source.images if images is None else images
+        self.finder = Finder(self.images)
+        self.splits: dict[str, list[Split]] = defaultdict(list)  # by image, where a list says so
+        self.findings: list[Finding] = []
+        self._labelled: dict[str, list[tuple[Labels, Split | None]]] = defaultdict(list)
+        self._spoilt: set[str] = set()
+
+    def find(self, annotation: str, *references: str) -> str | None:
+        """The image that the first reference to name exactly one means. If none does, that is a finding."""
+        matches = [self.finder.find(reference, annotation) for reference in references]
+        if image := next((found[0] for found in matches if len(found) == 1), None):
+            return image
+        several = next((found for found in matches if found), None)
+        cause = f"could be {several[0]} or {several[1]}. Give its folder" if several else "is missing. Add the image"
+        self.findings.append(Finding("orphan", annotation, f"The image '{references[0]}' {cause}, or drop its labels."))
+        return None
+
+    def add(self, image: str | None, labels: Labels, split: Split | None = None) -> None:
+        if image and (labels, split) not in self._labelled[image]:
+            self._labelled[image].append((labels, split))
+
+    def spoil(self, image: str | None, finding: Finding) -> None:
+        """An image with some of its labels lost would teach that those objects are background."""
+        self.findings.append(finding)
+        self._spoilt.add(str(image))
+
+    @contextmanager
+    def reading(self, annotation: str) -> Iterator[None]:
+        """A file that holds one image's labels, and bears its name, may be bad without stopping the rest."""
+        try:
+            yield
+        except BadAnnotation as error:
+            images = self.finder.find(posixpath.basename(posixpath.splitext(annotation)[0]), annotation)
+            self.spoil(images[0] if images else None, Finding("unreadable", annotation, error.cause))
+
+    def read_split_lists(self) -> None:
+        """train.txt, val.txt and test.txt, with an image on each line. VOC's are those in ImageSets/Main."""
+        lists = [name for name in self.source.files if is_split_list(name)]
+        for name in [name for name in lists if "main" in name.lower().split("/")] or lists:
+            for _, line in read_lines(self.source.root / name):
+                found = self.finder.find(line, name) or self.finder.find(line.split()[0], name)
+                if len(found) == 1:
+                    self.splits[found[0]].append(SPLIT_WORDS[posixpath.basename(name)[:-4].lower()])
+
+    def listing(self, format_name: str, task: str, silence_is_empty: bool = False) -> Listing:
+        """With `silence_is_empty`, the format marks an image without objects by saying nothing of it."""
+        silent = [name for name in self.images if name not in self._labelled and name not in self._spoilt]
+        # Where most images have no labels, the labelling is more likely unfinished than the images empty.
+        if silence_is_empty and len(silent) <= len(self._labelled):
+            message = "It has no labels, so it counts as showing no object. If it shows one, label it."
+            self._labelled |= {name: [(Labels(), None)] for name in silent}
+        else:
+            message = "It has no labels, so it is left out. Label it, even if only as empty."
+        findings = self.findings + [Finding("orphan", name, message) for name in silent]
+        entries = [entry for name in sorted(self._labelled.keys() - self._spoilt) for entry in self._entries(name)]
+        return Listing(format_name, task, entries, findings=findings)
+
+    def restrict_to_labelled_folders(self) -> None:
+        """The user named one annotation file, so the images of other folders are not its business."""
+        folders = {posixpath.dirname(name) for name in self._labelled}
+        self.images = [name for name in self.images if posixpath.dirname(name) in folders]
+
+    def _entries(self, image: str) -> Iterator[Entry]:
+        readings = self._labelled[image]
+        # A file of all labels may lie beside one for each split.
+        for labels, split in [reading for reading in readings if reading[1]] or readings:
+            splits = [split] if split else self.splits.get(image, [split_of(posixpath.dirname(image))])
+            for one in dict.fromkeys(splits):
+                yield Entry(image, labels, one)
+
+
+def is_split_list(name: str) -> bool:
+    stem, suffix = posixpath.splitext(posixpath.basename(name).lower())
+    return suffix == ".txt" and stem in SPLIT_WORDS

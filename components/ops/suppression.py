@@ -1,0 +1,44 @@
+"""Non-max suppression inside a TensorFlow graph, with fixed shapes and with operations that other runtimes have."""
+
+import keras
+import tensorflow as tf
+
+from components.ops.boxes import iou
+
+CANDIDATES_PER_DETECTION = 4
+
+
+def suppress(
+    boxes: tf.Tensor, scores: tf.Tensor, most: int, threshold: float, floor: float
+) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor]:
+    """One image's [N, 4] boxes and [N, classes] scores to `most` rows of boxes, scores and classes, and their count.
+
+    Rows are best first, and zero after the count. A kept box becomes the mean of those that it suppressed and
+    itself, weighted by score, which is steadier than any one of them.
+    """
+    count, classes = scores.shape
+    scores, chosen = tf.math.top_k(tf.reshape(scores, [-1]), min(CANDIDATES_PER_DETECTION * most, count * classes))
+    boxes, labels = tf.gather(boxes, chosen // classes), chosen % classes
+    # Each class gets a patch of its own on a grid, so one pass suppresses within classes only.
+    side = int(classes**0.5) + 1
+    patch = tf.cast(tf.stack([labels % side, labels // side] * 2, axis=1), tf.float32)
+    apart = boxes + patch * (tf.reduce_max(boxes) + 1)
+    kept, found = tf.raw_ops.NonMaxSuppressionV4(
+        boxes=apart,
+        scores=scores,
+        max_output_size=most,
+        iou_threshold=threshold,
+        score_threshold=floor,
+        pad_to_max_output_size=True,
+    )
+    kept = tf.ensure_shape(kept, [most])
+    near = iou(tf.gather(apart, kept)[:, None], apart[None], keras.ops) > threshold
+    weights = tf.cast(near, tf.float32) * scores**2
+    merged = weights @ boxes / tf.maximum(tf.reduce_sum(weights, axis=1, keepdims=True), 1e-12)
+    real = tf.range(most) < found
+    return (
+        tf.where(real[:, None], merged, 0.0),
+        tf.where(real, tf.gather(scores, kept), 0.0),
+        tf.where(real, tf.gather(labels, kept), 0),
+        found,
+    )

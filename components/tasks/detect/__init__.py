@@ -1,0 +1,1 @@
+"""Detection: any number of boxes an image, each with a class."""

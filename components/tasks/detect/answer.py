@@ -1,0 +1,38 @@
+"""From any detector's scored boxes on the canvas to the export's outputs."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from components.ops.canvas import Canvas
+from components.ops.suppression import suppress
+from components.tasks.detect.results import LEAST_SCORE
+from components.tasks.detect.yolo_loss import X
+from components.tasks.task import Plan
+
+SUPPRESSION_IOU = 0.6
+
+
+def detections(
+    boxes: tf.Tensor, scores: tf.Tensor, sizes: tf.Tensor, canvas: Canvas, plan: Plan, threshold: Any
+) -> dict[str, tf.Tensor]:
+    """Of [batch, N, 4] boxes, [batch, N, classes] scores, and the [batch, 2] heights and widths of the originals."""
+    most = plan.details["most_detections"]
+    height, width = canvas.extent(sizes[:, 0], sizes[:, 1])
+    extents = tf.cast(tf.stack([width, height] * 2, axis=1), tf.float32)[:, None]
+    boxes = tf.minimum(tf.maximum(boxes, 0.0), extents)
+    in_image = tf.reduce_all(boxes[..., 2:] > boxes[..., :2], axis=-1, keepdims=True)  # not all in the padding
+    boxes, scores, classes, count = tf.map_fn(
+        lambda one: suppress(*one, most, X("NMS", SUPPRESSION_IOU), LEAST_SCORE),
+        (boxes, scores * tf.cast(in_image, tf.float32)),  # a product, so that NaN stays NaN
+        fn_output_signature=(tf.float32, tf.float32, tf.int32, tf.int32),
+    )
+    originals = tf.cast(tf.tile(sizes[:, ::-1], [1, 2]), tf.float32)[:, None]
+    real = tf.sequence_mask(count, most)
+    return {
+        "boxes": tf.minimum(boxes / extents, 1.0) * originals,
+        "scores": scores,
+        "labels": tf.where(real, tf.gather(plan.classes, classes), ""),
+        "count": count,
+        "confident": tf.reduce_sum(tf.cast(real & (scores >= threshold), tf.int32), axis=1),
+    }

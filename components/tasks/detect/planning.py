@@ -1,0 +1,70 @@
+"""The default detector, input size and anchors for some data."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from components.data.examples import Example, Finding
+from components.errors import InputError
+from components.models.settings import ModelSettings
+from components.ops.anchors import fit_anchors
+from components.ops.canvas import Canvas
+from components.progress import counted
+from components.tasks.task import Plan, image_sizes, weights_kind
+
+METHODS = {"yolo": "components.tasks.detect.yolo:Yolo"}
+STEP = 32  # the coarsest stride
+WANTED_SIDE = 20  # pixels on the canvas, for all but the smallest tenth of the boxes
+LEARNABLE_SIDE = 6
+LONG_SIDES = {"cpu": (256, 640), "gpu": (416, 1280)}
+ANCHORS = 6
+LEAST_DETECTIONS = 300
+
+
+def plan_detector(settings: ModelSettings, examples: Sequence[Example], classes: list[str], device: str) -> Plan:
+    backbone = settings.backbone or ("resnet34" if device == "gpu" else "mobilenetv3")
+    size = settings.input_size or _input_size(examples, device)
+    if size[0] % STEP or size[1] % STEP:
+        nearest = [max(STEP, STEP * round(side / STEP)) for side in size]
+        raise InputError(f"model.input_size: a detector needs multiples of {STEP}, such as {nearest}.")
+    sizes = np.concatenate([_box_sizes(example, Canvas(*size, letterbox=True)) for example in examples])
+    if not len(sizes):
+        raise InputError("The training images have crowd and difficult boxes only. Label some single objects.")
+    details = {
+        "anchors": fit_anchors(np.maximum(sizes, 2), ANCHORS).round(1).tolist(),
+        "most_detections": max(LEAST_DETECTIONS, 2 * max(len(example.labels.boxes) for example in examples)),
+    }
+    return Plan("detect", settings.name or "yolo", backbone, weights_kind(settings, backbone), size, classes, details)
+
+
+def too_small(plan: Plan, examples: Sequence[Example]) -> list[Finding]:
+    findings = []
+    for example in examples:
+        sides = _box_sizes(example, Canvas(*plan.input_size, letterbox=True)).prod(axis=1) ** 0.5
+        if small := int((sides < LEARNABLE_SIDE).sum()):
+            message = (
+                f"{counted(small, 'box')} will be under {LEARNABLE_SIDE} px on the model's input (down to "
+                f"{sides.min():.1f}), too small to learn. Raise model.input_size, or cut the images into tiles."
+            )
+            findings.append(Finding("small_box", example.name, message))
+    return findings
+
+
+def _input_size(examples: Sequence[Example], device: str) -> tuple[int, int]:
+    """As small as the small boxes allow, in a shape that wastes little on padding."""
+    images, (least, most) = image_sizes(examples), LONG_SIDES[device]
+    probe = Canvas(10_000, 10_000, letterbox=True)
+    shares = np.concatenate([_box_sizes(example, probe).prod(axis=1) ** 0.5 for example in examples]) / probe.width
+    wanted = WANTED_SIDE / np.percentile(shares, 10) if len(shares) else least
+    # Enlarging an image adds no detail, though a little of it gives its small objects more cells.
+    long_side = np.clip(min(max(wanted, least), 1.25 * np.median(images.max(axis=1))), 4 * STEP, most)
+    shape = np.percentile(images / images.max(axis=1, keepdims=True), 90, axis=0)
+    height, width = (np.ceil(shape * round(long_side / STEP) - 0.25).clip(2) * STEP).astype(int).tolist()
+    return height, width
+
+
+def _box_sizes(example: Example, canvas: Canvas) -> np.ndarray:
+    """[N, 2] widths and heights on the canvas, of the boxes that are trained on."""
+    corners = np.reshape([box.corners for box in example.labels.boxes if not (box.crowd or box.difficult)], (-1, 4))
+    scale = min(canvas.height / example.record.height, canvas.width / example.record.width)
+    return np.asarray((corners[:, 2:] - corners[:, :2]) * scale)

@@ -1,0 +1,79 @@
+"""A detector's answers and the truth as box sets, from which every figure is drawn."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from components.metrics import coco
+from components.metrics.box_errors import BoxErrors, box_errors
+from components.metrics.boxsets import BoxSet
+from components.metrics.voc import voc_ap
+from components.tasks.task import Metrics, Outcome
+
+LEAST_SCORE = 0.01  # the export gives no box below this
+
+
+@dataclass(frozen=True)
+class Results:
+    outcome: Outcome
+
+    @cached_property
+    def truth(self) -> BoxSet:
+        numbers = {name: number for number, name in enumerate(self.outcome.classes)}
+        images = [image for image, example in enumerate(self.outcome.examples) for _ in example.labels.boxes]
+        boxes = [box for example in self.outcome.examples for box in example.labels.boxes]
+        return BoxSet.of(
+            images,
+            [numbers[box.name] for box in boxes],
+            [box.corners for box in boxes],
+            areas=[box.area or np.nan for box in boxes],
+            crowd=[box.crowd for box in boxes],
+            difficult=[box.difficult for box in boxes],
+        )
+
+    @cached_property
+    def detections(self) -> BoxSet:
+        numbers = {name.encode(): number for number, name in enumerate(self.outcome.classes)}
+        answers = self.outcome.answers
+        boxes, scores, labels = (
+            np.concatenate([answer[name][: answer["count"]] for answer in answers])
+            for name in ("boxes", "scores", "labels")
+        )
+        images = np.repeat(np.arange(len(answers)), [answer["count"] for answer in answers])
+        return BoxSet.of(images, [numbers[label] for label in labels], boxes, scores)
+
+    @cached_property
+    def confident(self) -> BoxSet:
+        return self.detections[self.detections.scores >= self.outcome.calibration["threshold"]]
+
+    @cached_property
+    def most(self) -> int:
+        """COCO scores 100 boxes of a class in an image. Where an image has more objects, all boxes are scored."""
+        densest = np.unique(self.truth.groups, return_counts=True)[1].max(initial=0)
+        return coco.MOST if densest <= coco.MOST else len(self.detections) + 1
+
+    @cached_property
+    def matches(self) -> coco.Matches:
+        return coco.match(self.truth, self.detections, self.most)["all"]
+
+    @cached_property
+    def errors(self) -> BoxErrors:
+        return box_errors(self.truth, self.confident, len(self.outcome.classes), len(self.outcome.examples))
+
+    def metrics(self) -> Metrics:
+        figures = coco.coco_metrics(self.truth, self.detections, self.most)
+        figures = {name: value for name, value in figures.items() if value != coco.UNDEFINED}
+        for name, eleven_point in (("voc_ap", False), ("voc11_ap", True)):
+            figures[name] = float(np.mean(list(voc_ap(self.truth, self.detections, 0.5, eleven_point).values())))
+        errors = self.errors
+        return figures | {
+            "precision": errors.right / max(errors.right + errors.wrong, 1),
+            "recall": errors.right / errors.objects,
+        }
+
+    def resampled(self, images: np.ndarray) -> Metrics:
+        """AP for a choice of images, with repeats."""
+        curves = self.matches.precision(np.bincount(images, minlength=len(self.outcome.examples)))
+        curves = curves[~np.isnan(curves[:, 0, 0])]
+        return {"ap": curves.mean(), "ap50": curves[:, 0].mean(), "ap75": curves[:, 5].mean()} if len(curves) else {}

@@ -1,0 +1,164 @@
+"""The labels, metrics and answers of detection."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from PIL import Image
+
+from components.data.box_checks import sound_boxes
+from components.data.examples import Example, Finding
+from components.errors import InputError
+from components.figures.drawing import colour_of, with_boxes
+from components.metrics.box_errors import best_threshold
+from components.metrics.intervals import bootstrap
+from components.models import ARCHITECTURES
+from components.ops.boxes import box_iou
+from components.settings import require_known
+from components.tasks.detect import planning
+from components.tasks.detect.results import LEAST_SCORE, Results
+from components.tasks.task import Answer, Calibration, Metrics, Outcome, Plan, Task
+from components.transforms.base import Sample
+
+if TYPE_CHECKING:
+    from components.data.packs import Packs
+    from components.figures.blocks import Block
+    from components.models.settings import ModelSettings
+    from components.tasks.method import Method
+    from components.transforms.apply import View
+
+IGNORED = -1  # the tag of a crowd or a difficult box
+
+
+class Detect(Task):
+    name = "detect"
+    figures = (
+        *("ap", "ap50", "ap75", "ap_small", "ap_medium", "ap_large"),
+        *("ar1", "ar10", "ar100", "ar_small", "ar_medium", "ar_large"),
+        *("voc_ap", "voc11_ap", "precision", "recall"),
+    )
+    headline = ("ap", "ap50")
+    chosen_by = "ap"
+    usual_model = "yolo"
+    # No flip, which would mix up classes such as left and right arrows, and no rotation, which loosens boxes.
+    default_augment: ClassVar = [
+        "mosaic",
+        {"scale": {"factor": 1.3}},
+        "stretch",
+        {"translate": {"fraction": 0.1}},
+        "colour_jitter",
+    ]
+    uncalibrated: ClassVar = {"threshold": 0.3}
+    letterbox = True
+    takes_mosaics = True
+    picture_width = 250
+
+    def screen(self, examples: Sequence[Example]) -> tuple[list[Example], list[Finding]]:
+        return sound_boxes(examples)
+
+    def restrict(self, example: Example, classes: set[str]) -> Example:
+        boxes = tuple(box for box in example.labels.boxes if box.name in classes)
+        return replace(example, labels=replace(example.labels, boxes=boxes))
+
+    def can_judge(self, example: Example) -> bool:
+        return any(not (box.crowd or box.difficult) for box in example.labels.boxes)
+
+    def check_classes(self, classes: list[str]) -> None:
+        if not classes:
+            raise InputError("no image has a box. Label some objects.")
+
+    def check_model(self, settings: ModelSettings) -> None:
+        if settings.name in ARCHITECTURES:
+            raise ValueError(f"{settings.name} is a backbone: write model.backbone={settings.name}, and no model.name")
+        require_known("detector", settings.name or self.usual_model, planning.METHODS)
+        if settings.backbone:
+            require_known("backbone", settings.backbone, ARCHITECTURES)
+
+    def plan(self, settings: ModelSettings, examples: Sequence[Example], classes: list[str], device: str) -> Plan:
+        return planning.plan_detector(settings, examples, classes, device)
+
+    def cautions(self, plan: Plan, examples: Sequence[Example]) -> list[Finding]:
+        return planning.too_small(plan, examples)
+
+    def method(self, plan: Plan) -> Method:
+        method: Method = resolve_name(planning.METHODS[plan.name])(plan, self.letterbox)
+        return method
+
+    def sample(self, example: Example, image: Image.Image, classes: list[str]) -> Sample:
+        boxes = example.labels.boxes
+        tags = np.array([IGNORED if box.crowd or box.difficult else classes.index(box.name) for box in boxes], int)
+        corners = np.reshape([box.corners for box in boxes], (-1, 4))
+        return Sample(image, example.record.width, example.record.height, corners, tags)
+
+    def preview(self, view: View, classes: list[str]) -> Image.Image:
+        shown = (view.visible > 0) & (view.tags != IGNORED)
+        boxes = zip(view.boxes[shown], view.tags[shown], strict=True)
+        return with_boxes(view.image, [(corners, "", colour_of(classes[tag], classes)) for corners, tag in boxes])
+
+    def measure(self, outcome: Outcome) -> Metrics:
+        return Results(outcome).metrics()
+
+    def intervals(self, outcome: Outcome) -> dict[str, tuple[float, float]]:
+        return bootstrap(Results(outcome).resampled, len(outcome.examples), draws=200)
+
+    def calibrate(self, outcome: Outcome) -> Calibration:
+        results = Results(outcome)
+        return {"threshold": best_threshold(results.truth, results.detections, self.uncalibrated["threshold"])}
+
+    def explain(self, outcome: Outcome, packs: Packs) -> list[Block]:
+        from components.tasks.detect.figures import explain
+
+        return explain(Results(outcome), packs)
+
+    def disagreement(self, first: Answer, second: Answer) -> float:
+        # Not the largest gap: rounding can decide which of two nearly equal boxes suppresses the other.
+        return float(np.median([*_gaps(first, second), *_gaps(second, first)] or [0]))
+
+    def describe(self, answer: Answer, threshold: float | None) -> dict[str, Any]:
+        scores = answer["scores"]
+        count = answer["confident"] if threshold is None else (scores[: answer["count"]] >= threshold).sum()
+        rows = zip(answer["labels"][:count], scores[:count].tolist(), answer["boxes"][:count].tolist(), strict=True)
+        found = [
+            {"label": label.decode(), "score": score, "box": [round(x, 2) for x in box]} for label, score, box in rows
+        ]
+        return {"detections": found} | ({"truncated": True} if count == len(scores) else {})
+
+    def coco_results(self, described: dict[str, Any]) -> list[dict[str, Any]]:
+        return [
+            {
+                "category_name": one["label"],
+                "bbox": [x0, y0, round(x1 - x0, 2), round(y1 - y0, 2)],
+                "score": one["score"],
+            }
+            for one in described["detections"]
+            for x0, y0, x1, y1 in [one["box"]]
+        ]
+
+    def caption(self, described: dict[str, Any]) -> str:
+        counts = Counter(one["label"] for one in described["detections"])
+        text = ", ".join(f"{count} {name}" for name, count in counts.most_common()) or "nothing"
+        return text + " (the most that this model gives; there may be more)" * ("truncated" in described)
+
+    def draw(self, image: Image.Image, described: dict[str, Any], classes: list[str]) -> Image.Image:
+        found = described["detections"]
+        return with_boxes(
+            image,
+            [(one["box"], "{label} {score:.2f}".format(**one), colour_of(one["label"], classes)) for one in found],
+        )
+
+
+def _gaps(answer: Answer, other: Answer) -> list[float]:
+    """For each of the best boxes, how far the other answer's nearest lies from it in overlap or in score."""
+    best, theirs = slice(min(answer["count"], 20)), slice(other["count"])
+    apart = np.maximum(
+        1 - box_iou(answer["boxes"][best], other["boxes"][theirs]),
+        np.abs(answer["scores"][best, None] - other["scores"][theirs]),
+    )
+    apart[answer["labels"][best, None] != other["labels"][theirs]] = 1
+    # A box at the least score may be missing from the other answer.
+    return list(np.minimum(apart.min(axis=1, initial=1), answer["scores"][best] - LEAST_SCORE))

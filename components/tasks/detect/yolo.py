@@ -1,0 +1,101 @@
+"""A one-stage detector: a grid with anchor boxes at three scales."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from components.data.examples import Example
+from components.errors import InputError
+from components.models.assembly import HEAD, assemble, head_layers, layers_from_stride
+from components.models.blocks import Features
+from components.models.pyramid import conv_block, pyramid
+from components.tasks.detect.answer import detections
+from components.tasks.detect.grid import Grid
+from components.tasks.detect.yolo_loss import X, yolo_losses
+from components.tasks.method import Defaults, Losses, Method, Phase
+from components.transforms.apply import View
+
+STRIDES = (8, 16, 32)
+FIRST_SCORE = 0.005  # nearly every slot is background
+LEAST_VISIBLE = 0.25  # a smaller part of an object is neither a target nor background
+
+
+class Yolo(Method):
+    @cached_property
+    def grid(self) -> Grid:
+        return Grid(*self.plan.input_size, STRIDES, np.array(self.plan.details["anchors"]))
+
+    def build(self, weights: str) -> keras.Model:
+        return assemble(self.plan.backbone, self.plan.input_size, weights, self._head)
+
+    def defaults(self, examples: Sequence[Example], device: str) -> Defaults:
+        epochs = np.clip(450 / len(examples) ** 0.5, 5, 80) * (1 if self.plan.pretrained else 2)
+        if device == "gpu":
+            return Defaults(5 * epochs, 16, 2e-3, 0.05)
+        return Defaults(epochs, 8, 3e-3, 0.05)
+
+    def phases(self, model: keras.Model, examples: Sequence[Example], device: str) -> list[Phase]:
+        if not self.plan.pretrained:
+            return [Phase("training", 1, {layer.name: 1 for layer in model.layers})]
+        rates = dict.fromkeys(layers_from_stride(model, X("STRIDE", 8)), X("RATE", 0.15))
+        return [Phase("fine-tuning", 1, rates | {layer.name: 1 for layer in head_layers(model)})]
+
+    def targets(self, examples: Sequence[Example], views: Sequence[View]) -> dict[str, np.ndarray]:
+        """Padded to the batch's fullest image, so there is no limit on the boxes of one."""
+        rows, ignored = [], []
+        for view in views:
+            shown = (view.boxes[:, 2:] - view.boxes[:, :2]).min(axis=1) >= 1
+            wanted = shown & (view.tags >= 0) & (view.visible >= LEAST_VISIBLE)
+            boxes = view.boxes[wanted]
+            slots, suits, own = self.grid.candidates(boxes)
+            rows.append(
+                (boxes.astype(np.float32), view.tags[wanted].astype(np.int32), slots.astype(np.int32), suits, own)
+            )
+            ignored.append(self.grid.inside(view.boxes[shown & ~wanted]))
+        columns = zip(("boxes", "classes", "slots", "suits", "own"), zip(*rows, strict=True), strict=True)
+        return {name: _padded(arrays) for name, arrays in columns} | {"ignored": np.stack(ignored)}
+
+    def losses(self, outputs: list[tf.Tensor], targets: dict[str, tf.Tensor]) -> Losses:
+        return yolo_losses(*self._decode(outputs), targets)
+
+    def answer(self, outputs: list[tf.Tensor], sizes: tf.Tensor, calibration: dict[str, Any]) -> dict[str, tf.Tensor]:
+        boxes, logits = self._decode(outputs)
+        return detections(boxes, tf.sigmoid(logits), sizes, self.canvas, self.plan, calibration["threshold"])
+
+    def _head(self, features: Features) -> list[keras.KerasTensor]:
+        if not features.maps:
+            raise InputError(
+                f"model.backbone: {self.plan.backbone} has no feature maps. Choose a ResNet or mobilenetv3."
+            )
+        deepest = features.maps[max(features.maps)].shape[-1]
+        width = X("W", 64) if deepest <= 256 and len(self.plan.classes) <= 32 else 128
+        start = np.tile([0.0] * 4 + [math.log(FIRST_SCORE)] * len(self.plan.classes), self.grid.per_cell)
+        outputs = []
+        for stride, x in zip(STRIDES, pyramid(features.maps, STRIDES, width), strict=True):
+            last = keras.layers.Conv2D(
+                len(start), 1, kernel_initializer=keras.initializers.RandomNormal(0, 0.01), name=f"{HEAD}.out{stride}"
+            )
+            outputs.append(last(conv_block(x, width, 3, f"tower{stride}")))
+            last.bias.assign(start)
+        return outputs
+
+    def _decode(self, outputs: list[tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
+        """[batch, slots, 4] boxes on the canvas, each a shift and a scaling of its anchor, and their class logits."""
+        depth = 4 + len(self.plan.classes)
+        flat = tf.concat([tf.reshape(x, [-1, math.prod(x.shape[1:]) // depth, depth]) for x in outputs], axis=1)
+        anchors = self.grid.sizes.astype(np.float32)
+        centres = self.grid.centres.astype(np.float32) + flat[..., :2] * (anchors / 4)
+        halves = anchors / 2 * tf.exp(3 * tf.tanh(flat[..., 2:4] / 6))  # bounded, yet never without a gradient
+        return tf.concat([centres - halves, centres + halves], axis=-1), flat[..., 4:]
+
+
+def _padded(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    batch = np.full((len(arrays), max(map(len, arrays)), *arrays[0].shape[1:]), -1, arrays[0].dtype)
+    for row, array in zip(batch, arrays, strict=True):
+        row[: len(array)] = array
+    return batch
