@@ -1,5 +1,6 @@
 """Writing files so that a reader never sees half of one, and records as JSON."""
 
+import gzip
 import os
 import uuid
 from collections.abc import Iterator
@@ -47,9 +48,15 @@ def to_json(value: Any, kind: Any = None, indent: int | None = None) -> bytes:
 
 
 def write_json(path: Path, value: Any, kind: Any = None, indent: int | None = None) -> None:
+    write_packed(path, to_json(value, kind, indent))
+
+
+def write_packed(path: Path, data: bytes) -> None:
+    """Compressed, if the name ends in .gz."""
     with replacing(path) as stream:
-        stream.write(to_json(value, kind, indent))
+        stream.write(gzip.compress(data, 1, mtime=0) if path.suffix == ".gz" else data)
 
 
 def read_json(path: Path, kind: type[T]) -> T:
-    return cast(T, _adapter(cast(Any, kind)).validate_json(path.read_bytes()))
+    data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    return cast(T, _adapter(cast(Any, kind)).validate_json(data))

@@ -1,5 +1,6 @@
 """Metrics, in NumPy."""
 
+from components.metrics.boxsets import BoxSet
 from components.metrics.classification import (
     accuracy,
     balanced_accuracy,
@@ -7,6 +8,18 @@ from components.metrics.classification import (
     confusion_matrix,
     precision_recall,
 )
+from components.metrics.coco import coco_metrics
 from components.metrics.intervals import bootstrap
+from components.metrics.voc import voc_ap
 
-__all__ = ["accuracy", "balanced_accuracy", "bootstrap", "calibration_error", "confusion_matrix", "precision_recall"]
+__all__ = [
+    "BoxSet",
+    "accuracy",
+    "balanced_accuracy",
+    "bootstrap",
+    "calibration_error",
+    "coco_metrics",
+    "confusion_matrix",
+    "precision_recall",
+    "voc_ap",
+]

@@ -15,6 +15,7 @@ from components.models.settings import NAMED_WEIGHTS, ModelSettings
 from components.serving.settings import ExportSettings, PushSettings
 from components.settings import Settings, describe, require_known
 from components.tasks import TASKS, task_named
+from components.tasks.settings import EvaluateSettings
 from components.training.settings import BUDGETS, TrainSettings
 from components.transforms import Recipe
 from components.yaml_text import parse_yaml
@@ -33,6 +34,7 @@ class Config(Settings):
     augment: Recipe | None = None
     model: ModelSettings = Field(default_factory=ModelSettings)
     train: TrainSettings = Field(default_factory=TrainSettings)
+    evaluate: EvaluateSettings = Field(default_factory=EvaluateSettings)
     export: ExportSettings = Field(default_factory=ExportSettings)
     push: PushSettings = Field(default_factory=PushSettings)
 

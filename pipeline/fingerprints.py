@@ -1,5 +1,7 @@
 """Hashes of what an artifact is made from: files, our code and the libraries."""
 
+import errno
+import math
 import os
 import time
 from collections.abc import Sequence
@@ -19,15 +21,19 @@ SETTLED_NANOSECONDS = 2 * 10**9
 Memory = dict[str, tuple[str, str]]  # name -> (what stat said, content id)
 
 
-def hash_files(root: Path, names: Sequence[str], memory_folder: Path) -> dict[str, str | OSError]:
+def hash_files(
+    root: Path, names: Sequence[str], memory_folder: Path, most_bytes: float = math.inf
+) -> dict[str, str | OSError]:
     """The content id of each file, or why it has none. A file is read again only if `stat` shows a change."""
-    memory_file = memory_folder / f"{content_id(os.fsencode(root))}.json"
+    memory_file = memory_folder / f"{content_id(os.fsencode(root))}.json.gz"
     known = read_json(memory_file, Memory) if memory_file.exists() else {}
     settled: Memory = {}
 
     def identify(name: str) -> str | OSError:
         try:
-            now, status = time.time_ns(), (root / name).stat()
+            now, status = time.time_ns(), os.stat(f"{root}/{name}".rstrip("/"))  # noqa: PTH116 (pathlib takes 5x as long)
+            if status.st_size > most_bytes:
+                return OSError(errno.EFBIG, os.strerror(errno.EFBIG))
             stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
             content = known[name][1] if name in known and known[name][0] == stamp else file_id(root / name)
         except OSError as error:
@@ -36,9 +42,12 @@ def hash_files(root: Path, names: Sequence[str], memory_folder: Path) -> dict[st
             settled[name] = stamp, content
         return content
 
+    # Threads pay for reading and hashing, but only slow down the `stat` calls of files that are known.
+    new = [name for name in names if name not in known]
     with ThreadPoolExecutor(workers := cores()) as pool:
-        parts = pool.map(lambda part: {name: identify(name) for name in names[part::workers]}, range(workers))
+        parts = pool.map(lambda part: {name: identify(name) for name in new[part::workers]}, range(workers))
         found = {name: content for part in parts for name, content in part.items()}
+    found |= {name: identify(name) for name in names if name in known}
     if settled != known:
         write_json(memory_file, settled, Memory)
     return found

@@ -1,5 +1,6 @@
 """The start of a run: fixing its config, its list of files and its device."""
 
+import errno
 import os
 import re
 import shutil
@@ -8,11 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from components import progress
-from components.data.examples import Finding, Listing, content_id, file_id
+from components.data.archives import is_archive, unpack
+from components.data.examples import LISTING_FILE, Finding, Listing, content_id
 from components.data.readers import scan
 from components.data.source import Source
 from components.errors import InputError
-from components.files import replacing, to_json
+from components.files import to_json, write_packed
 from components.ops import images
 from components.tasks import task_named
 from pipeline.config import Config, validated
@@ -22,7 +24,11 @@ from pipeline.workspace import Workspace
 
 
 def freeze(config: Config, workspace: Workspace) -> Run:
-    source = Source(config.data.path)
+    target = config.data.path
+    if is_archive(target):
+        workspace.create()
+        target = str(unpack(Path(target), workspace.root / "unpacked" / _file_id(Path(target), workspace)))
+    source = Source(target, config.data.group_by)
     listing = scan(source, config.data.format, config.task)
     config = complete(config, listing, workspace)
     weights = config.model.weights_file
@@ -31,7 +37,7 @@ def freeze(config: Config, workspace: Workspace) -> Run:
     progress.say(f"{config.name}: task {config.task}, format {listing.format}, from {config.data.path}", "bold")
     workspace.create()
     key = _store(_identified(listing, source.root, workspace), workspace)
-    files = {weights: file_id(Path(weights))} if weights else {}
+    files = {weights: _file_id(Path(weights), workspace)} if weights else {}
     return Run(new_run_id(), config, _device(config.train.device), str(source.root), key, files)
 
 
@@ -47,47 +53,45 @@ def complete(config: Config, listing: Listing, workspace: Workspace) -> Config:
 
 
 def default_name(target: str) -> str:
-    source = Source(target)
-    return re.sub(r"[^\w.-]+", "-", source.root.name.rpartition(":")[2]).strip(".-") or "model"
+    name = Path(target).name.partition(".")[0] if is_archive(target) else Source(target).root.name.rpartition(":")[2]
+    return re.sub(r"[^\w.-]+", "-", name).strip(".-") or "model"
+
+
+def _file_id(path: Path, workspace: Workspace) -> str:
+    content = hash_files(path, [""], workspace.root / "hashes")[""]
+    if isinstance(content, OSError):
+        raise InputError(f"{path}: it cannot be opened ({content.strerror}). Check the file.")
+    return content
 
 
 def _identified(listing: Listing, root: Path, workspace: Workspace) -> Listing:
     """The listing with the content id of every file."""
     entries, findings = [], list(listing.findings)
     names = [entry.name for entry in listing.entries]
-    oversized = {name for name in names if _is_oversized(root / name)}
-    ids = hash_files(
-        root, [*(name for name in names if name not in oversized), *listing.containers], workspace.root / "hashes"
-    )
+    ids = hash_files(root, names, workspace.root / "hashes", images.MAX_BYTES)
     for entry in listing.entries:
-        content = ids.get(entry.name)
+        content = ids[entry.name]
         if isinstance(content, str):
             entries.append(replace(entry, id=content))
         else:
-            cause = f"it cannot be opened ({content.strerror})" if content else images.TOO_MANY_BYTES
+            cause = (
+                images.TOO_MANY_BYTES if content.errno == errno.EFBIG else f"it cannot be opened ({content.strerror})"
+            )
             findings.append(Finding.unreadable(entry.name, cause))
-    containers = {}
-    for name in listing.containers:
-        if isinstance(content := ids[name], OSError):
-            raise InputError(f"{root / name}: it cannot be opened ({content.strerror}). Check the file.")
-        containers[Path(name).name if Path(name).is_absolute() else name] = content  # where it lies enters no key
+    # Where a container lies enters no key.
+    containers = {
+        Path(name).name if Path(name).is_absolute() else name: _file_id(root / name, workspace)
+        for name in listing.containers
+    }
     return replace(listing, entries=entries, findings=findings, containers=containers)
-
-
-def _is_oversized(path: Path) -> bool:
-    try:
-        return path.stat().st_size > images.MAX_BYTES
-    except OSError:
-        return False
 
 
 def _store(listing: Listing, workspace: Workspace) -> str:
     text = to_json(listing)
     key = content_id(text)[:16]
-    path = workspace.artifact("listing", key) / "listing.json"
+    path = workspace.artifact("listing", key) / LISTING_FILE
     if not path.exists():
-        with replacing(path) as stream:
-            stream.write(text)
+        write_packed(path, text)
     return key
 
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from components.data.examples import Listing
-from components.files import read_json
 from components.progress import counted
 from pipeline.artifacts import Lineage
 from pipeline.runs import Run, newest_first
@@ -47,7 +46,7 @@ def _show(value: Any) -> str:
 
 
 def _file_changes(workspace: Workspace, *keys: str) -> list[str]:
-    old, new = (read_json(workspace.artifact("listing", key) / "listing.json", Listing) for key in keys)
+    old, new = (Listing.load(workspace.artifact("listing", key)) for key in keys)
     before, after = ({entry.name: entry for entry in listing.entries} for listing in (old, new))
     pairs = [(before[name], after[name]) for name in before.keys() & after.keys()]
     counts = {

@@ -19,11 +19,16 @@ class Stage:
 
 STAGES = (
     Stage("ingest", "Files", ("listing",), ("data.max_side",)),
-    Stage("validate", "Data", ("ingest",), ("task", "data.splits", "data.split_seed", "data.classes")),
+    Stage(
+        "validate",
+        "Data",
+        ("ingest",),
+        ("task", "data.splits", "data.split_seed", "data.classes", "data.group_by", "data.max_bad"),
+    ),
     Stage("augment", "Augmentation", ("validate",), ("task", "seed", "augment")),
     Stage("build", "Model", ("validate",), ("task", "seed", "device", "model"), tensorflow=True),
     Stage("train", "Training", ("validate", "augment", "build"), ("seed", "device", "train"), tensorflow=True),
-    Stage("evaluate", "Evaluation", ("validate", "build", "train"), (), tensorflow=True),
+    Stage("evaluate", "Evaluation", ("validate", "build", "train"), ("evaluate",), tensorflow=True),
     Stage("export", "Export", ("validate", "build", "train", "evaluate"), ("export",), tensorflow=True),
     Stage("push", "Serving", ("export",), ("push",), action=True),
 )

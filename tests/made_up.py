@@ -54,7 +54,9 @@ def index_of(result, name="validate"):
 
 
 def findings(result, root):
-    return sorted((one["kind"], Path(one["path"]).relative_to(root).as_posix()) for one in result.data["findings"])
+    """Kinds and files, without the remarks on small classes, which all these data sets get."""
+    found = [one for one in result.data["findings"] if "too few to judge" not in one["message"]]
+    return sorted((one["kind"], Path(one["path"]).relative_to(root).as_posix()) for one in found)
 
 
 def weights_of(result):

@@ -3,7 +3,7 @@ import pytest
 from scipy import special, stats
 from sklearn import metrics as oracle
 
-from components.metrics import classification
+from components.metrics import calibration, classification
 from components.metrics.intervals import bootstrap
 
 
@@ -45,7 +45,7 @@ def test_a_known_temperature_is_recovered(temperature):
     generator = np.random.default_rng(0)
     logits = generator.normal(0, 2, (20_000, 4))
     truth = (logits + generator.gumbel(size=logits.shape)).argmax(axis=1)
-    found = classification.fit_temperature(truth, special.softmax(logits * temperature, axis=1))
+    found = calibration.fit_temperature(truth, logits * temperature)
     assert found == pytest.approx(temperature, rel=0.05)
 
 
@@ -53,3 +53,18 @@ def test_the_bootstrap_interval_of_a_share_is_near_wilsons():
     right = np.arange(500) < 400
     interval = bootstrap(lambda chosen: {"share": right[chosen].mean()}, 500)["share"]
     assert interval == pytest.approx(stats.binomtest(400, 500).proportion_ci(method="wilson"), abs=0.006)
+
+
+def test_offsets_undo_the_advantage_of_a_common_class():
+    # Two unit Gaussians at -1 and 1, 20 to 1: the true log odds are 2x - ln 20.
+    generator, truth = np.random.default_rng(0), np.repeat([0, 1], [20_000, 1000])
+    odds = 2 * generator.normal(2 * truth - 1) - np.log(20)
+    offsets = calibration.fit_offsets(truth, np.stack([0 * odds, odds], axis=1))
+    assert offsets[1] - offsets[0] == pytest.approx(np.log(20), abs=0.1)
+
+
+@pytest.mark.parametrize("count", [19, 50])
+def test_a_threshold_for_a_recall_keeps_its_promise_on_new_scores(count):
+    generator = np.random.default_rng(0)
+    recalls = [1 - calibration.threshold_for_recall(generator.random(count), 0.9) for _ in range(3000)]
+    assert 0.897 <= np.mean(recalls) <= 0.9 + 1 / count

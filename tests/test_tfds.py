@@ -44,3 +44,17 @@ def test_a_classification_set(store, file_format, monkeypatch):
 def test_an_unknown_name(store):
     with pytest.raises(convpipe.InputError, match="no such data set"):
         convpipe.run("tfds:no_such_thing")
+
+
+def test_a_detection_set(store):
+    objects = {
+        "bbox": tfds.features.BBoxFeature(),
+        "label": tfds.features.ClassLabel(names=["cat", "dog"]),
+        "is_crowd": np.bool_,
+    }
+    box = {"bbox": tfds.features.BBox(ymin=0.1, xmin=0.25, ymax=0.5, xmax=1.0), "label": 1, "is_crowd": False}
+    rows = [{"image": np.asarray(photo(n, size=(80, 40))), "objects": [box] * (n > 0)} for n in range(12)]
+    store("pets", {"image": tfds.features.Image(), "objects": tfds.features.Sequence(objects)}, {"train": rows})
+    result = convpipe.run("tfds:pets", until="validate")
+    found = sorted([(box.name, box.corners) for box in e.labels.boxes] for e in index_of(result).examples)
+    assert result.task == "detect" and found == [[]] + [[("dog", (20, 4, 80, 20))]] * 11

@@ -60,7 +60,7 @@ def test_a_rotation_is_true_on_a_stretching_canvas():
     assert np.linalg.norm(other - centre) == pytest.approx(30)
 
 
-@pytest.mark.parametrize("task", ["classify"])
+@pytest.mark.parametrize("task", ["classify", "detect"])
 def test_the_default_recipe_never_mirrors_or_changes_a_hue(task):
     colour = (200, 120, 40)
     sample = Sample(Image.new("RGB", (64, 64), colour), 64, 64, points=np.array([[10.0, 32], [54, 32]]))
@@ -70,3 +70,34 @@ def test_the_default_recipe_never_mirrors_or_changes_a_hue(task):
         assert hues == pytest.approx([colorsys.rgb_to_hsv(*colour)[0]] * len(hues), abs=0.005)
         across, down = view.points[1] - view.points[0]
         assert abs(down) < 0.2 * across
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_after_any_augmentation_a_box_covers_its_painted_rectangle(seed):
+    generator = np.random.default_rng(seed)
+    steps = [step for step in [*GEOMETRY, "mosaic", "colour_jitter"] if generator.random() < 0.5]
+    channels = iter([*generator.permutation(3).tolist(), None])
+
+    def painted():
+        """Each sample paints one channel, so that a mosaic's rectangles can be told apart."""
+        channel, size = next(channels), generator.integers(60, 200, 2)
+        start = generator.integers(size // 2)
+        box = np.concatenate([start, generator.integers(start + 12, size + 1)])
+        image = Image.new("RGB", tuple(size))
+        if channel is None:
+            return Sample(image, *size)
+        image.paste(tuple(255 * np.eye(3, dtype=int)[channel]), tuple(box))
+        return Sample(image, *(3 * size), 3.0 * box[None], np.array([channel]))
+
+    canvas = Canvas(*(32 * generator.integers(3, 7, 2)), letterbox=True)
+    view = augment(
+        painted(), [parse(step) for step in generator.permutation(np.array(steps, object))], canvas, generator, painted
+    )
+    pixels = np.asarray(view.image, int)
+    for box, visible, channel in zip(view.boxes, view.visible, view.tags, strict=True):
+        rows, columns = np.nonzero(pixels[..., channel] - pixels.min(axis=-1) > 130)
+        if len(rows):
+            paint = np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1])
+            assert (paint[:2] >= box[:2] - 1).all() and (paint[2:] <= box[2:] + 1).all()
+        if visible > 0.999:  # and it is no larger than it has to be
+            assert len(rows) and np.abs(paint - box).max() < 4

@@ -14,7 +14,7 @@ def sound_boxes(examples: Sequence[Example]) -> tuple[list[Example], list[Findin
     usable, findings = [], []
     for example in examples:
         if cause := _wrong_as_a_whole(example):
-            findings.append(Finding("bad_box", example.name, f"Left out because {cause}."))
+            findings.append(Finding("bad_box", example.name, f"Left out because {cause}.", lost=True))
         else:
             usable.append(example)
     placed, about_frames = in_upright_pixels(usable)
@@ -23,7 +23,7 @@ def sound_boxes(examples: Sequence[Example]) -> tuple[list[Example], list[Findin
     for example in placed:
         mended, messages = _mend(example)
         kept += [mended] if mended else []
-        findings += [Finding("bad_box", example.name, message) for message in messages]
+        findings += [Finding("bad_box", example.name, message, lost=not mended) for message in messages]
     return kept, findings
 
 

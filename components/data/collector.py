@@ -4,6 +4,7 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from components.data.examples import Entry, Finding, Labels, Listing, Split
 from components.data.finder import Finder
@@ -17,6 +18,7 @@ class Collector:
         self.images = source.images if images is None else images
         self.finder = Finder(self.images)
         self.splits: dict[str, list[Split]] = defaultdict(list)  # by image, where a list says so
+        self.groups: dict[str | None, str] = {}  # by image
         self.findings: list[Finding] = []
         self._labelled: dict[str, list[tuple[Labels, Split | None]]] = defaultdict(list)
         self._spoilt: set[str] = set()
@@ -28,7 +30,9 @@ class Collector:
             return image
         several = next((found for found in matches if found), None)
         cause = f"could be {several[0]} or {several[1]}. Give its folder" if several else "is missing. Add the image"
-        self.findings.append(Finding("orphan", annotation, f"The image '{references[0]}' {cause}, or drop its labels."))
+        self.findings.append(
+            Finding("orphan", annotation, f"The image '{references[0]}' {cause}, or drop its labels.", lost=True)
+        )
         return None
 
     def add(self, image: str | None, labels: Labels, split: Split | None = None) -> None:
@@ -37,7 +41,7 @@ class Collector:
 
     def spoil(self, image: str | None, finding: Finding) -> None:
         """An image with some of its labels lost would teach that those objects are background."""
-        self.findings.append(finding)
+        self.findings.append(replace(finding, lost=True))
         self._spoilt.add(str(image))
 
     @contextmanager
@@ -82,7 +86,7 @@ class Collector:
         for labels, split in [reading for reading in readings if reading[1]] or readings:
             splits = [split] if split else self.splits.get(image, [split_of(posixpath.dirname(image))])
             for one in dict.fromkeys(splits):
-                yield Entry(image, labels, one)
+                yield Entry(image, labels, one, group=self.groups.get(image))
 
 
 def is_split_list(name: str) -> bool:

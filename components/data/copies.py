@@ -1,35 +1,70 @@
-"""Copies of one image: one of them counts, so that no figure includes what was trained on."""
+"""Copies of one picture: one of them counts, so that no figure includes what was trained on."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from components.data.examples import Example, Finding
+import numpy as np
 
-PRECEDENCE = ("test", "validation", "train", None)  # a leak is dropped from the training side
+from components.data.examples import PRECEDENCE, Example, Finding
+from components.ops.boxes import box_iou
 
 
-def without_copies(examples: Sequence[Example]) -> tuple[list[Example], list[Finding]]:
-    by_content: dict[str, list[Example]] = defaultdict(list)
+def without_copies(examples: Sequence[Example], originals: Mapping[str, str]) -> tuple[list[Example], list[Finding]]:
+    """`originals` gives, for the content id of a resized or re-encoded copy, that of the picture."""
+    by_picture: dict[str, list[Example]] = defaultdict(list)
     for example in examples:
-        by_content[example.record.id].append(example)
+        by_picture[originals.get(example.record.id, example.record.id)].append(example)
     kept, findings = [], []
-    for copies in by_content.values():
-        first, *others = sorted(copies, key=lambda example: (PRECEDENCE.index(example.split), example.name))
-        if rival := next((other for other in others if other.labels != first.labels), None):
-            findings += [_conflict(copy, rival if copy.labels == first.labels else first) for copy in copies]
-        else:
-            kept.append(first)
-            findings += [_copy(other, first) for other in others]
+    for picture, copies in by_picture.items():
+        if len(copies) == 1:
+            kept += copies
+            continue
+        first, *others = sorted(
+            copies, key=lambda one: (PRECEDENCE.index(one.split), one.record.id != picture, one.name)
+        )
+        if rival := next((other for other in others if not _agree(other, first)), None):
+            findings += [_conflict(copy, rival if _agree(copy, first) else first) for copy in copies]
+            continue
+        ids = tuple(sorted({other.record.id for other in others} - {first.record.id}))
+        kept.append(
+            replace(first, copies=ids, group=next((copy.group for copy in (first, *others) if copy.group), None))
+        )
+        findings += [_copy(other, first) for other in others if (other.name, other.split) != (first.name, first.split)]
     return kept, findings
 
 
+def _agree(first: Example, second: Example) -> bool:
+    """Nobody draws a box the same way twice, so boxes agree if each has a like one on the other side."""
+    mine, theirs = first.labels, second.labels
+    if mine.name != theirs.name or sorted(mine.class_names()) != sorted(theirs.class_names()):
+        return False
+    if not mine.boxes:
+        return True
+    a, b = (
+        np.divide([box.corners for box in one.labels.boxes], [one.record.width, one.record.height] * 2)
+        for one in (first, second)
+    )
+    alike = (box_iou(a, b) >= 0.5) & np.equal.outer(mine.class_names(), theirs.class_names())
+    return bool(alike.any(axis=0).all() and alike.any(axis=1).all())
+
+
+def _sameness(example: Example, other: Example) -> str:
+    if example.name == other.name:
+        return "It is listed twice"
+    return f"The same image as {other.name}" + (
+        "" if example.record.id == other.record.id else " (resized or re-encoded)"
+    )
+
+
 def _conflict(example: Example, rival: Example) -> Finding:
-    message = f"The same image as {rival.name}, with other labels, so both are left out. Delete the wrong one."
-    return Finding("conflict", example.name, message)
+    message = f"{_sameness(example, rival)}, with other labels, so both are left out. Delete the wrong one."
+    return Finding("conflict", example.name, message, lost=True, other=rival.name)
 
 
 def _copy(example: Example, kept: Example) -> Finding:
     if example.split and example.split != kept.split:
-        message = f"The same image as {kept.name} in the {kept.split} split, so it is left out of {example.split}."
-        return Finding("leak", example.name, f"{message} Keep each image in one split.")
-    return Finding("duplicate", example.name, f"The same image as {kept.name}, which counts for both. Delete one.")
+        message = f"which the {kept.split} split has, so it is left out of {example.split}. Keep it in one split."
+        return Finding("leak", example.name, f"{_sameness(example, kept)}, {message}", other=kept.name)
+    message = f"{_sameness(example, kept)}, which counts for both. Delete one."
+    return Finding("duplicate", example.name, message, other=kept.name)

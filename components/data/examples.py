@@ -9,6 +9,8 @@ from components.files import read_json, write_json
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = ("train", "validation", "test")
+PRECEDENCE: tuple[Split | None, ...] = ("test", "validation", "train", None)  # a leak is dropped from the later
+LISTING_FILE = "listing.json.gz"
 FRACTIONS = (1.0, 1.0)
 Shard = dict[str, str | int]
 
@@ -41,10 +43,14 @@ class Finding:
     kind: str
     path: str  # relative to the data's folder until it is shown
     message: str  # the cause and the remedy
+    lost: bool = False  # a labelled example had to be left out
+    other: str | None = None  # the image that this one is compared with
 
     @classmethod
     def unreadable(cls, path: str, cause: str) -> "Finding":
-        return cls("unreadable", path, f"Left out because {cause}. Save it again as JPEG or PNG, or remove it.")
+        return cls(
+            "unreadable", path, f"Left out because {cause}. Save it again as JPEG or PNG, or remove it.", lost=True
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +61,7 @@ class Entry:
     labels: Labels
     split: Split | None = None  # the user's own
     id: str = ""  # of the content; filled in when the run is frozen
+    group: str | None = None  # from the column that data.group_by names
 
 
 @dataclass(frozen=True)
@@ -67,6 +74,10 @@ class Listing:
     shards: list[Shard] = field(default_factory=list)
     containers: dict[str, str] = field(default_factory=dict)  # path -> content id
     findings: list[Finding] = field(default_factory=list)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Listing":
+        return read_json(folder / LISTING_FILE, cls)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +95,7 @@ class Record:
     width: int  # upright
     height: int
     orientation: int  # its EXIF tag
+    row: int  # in its pack
     original: Location
     reduced: Location | None = None  # a copy within data.max_side, which is quicker to train on
     reduced_side: int = 0
@@ -95,6 +107,11 @@ class Example:
     labels: Labels
     split: Split | None
     record: Record
+    group: str | None = None
+    copies: tuple[str, ...] = ()  # the content ids of resized or re-encoded copies, which it stands for
+
+    def in_split(self, split: Split | None) -> "Example":
+        return Example(self.name, self.labels, split, self.record, self.group, self.copies)  # `replace` is slow
 
 
 @dataclass(frozen=True)
@@ -109,11 +126,11 @@ class Index:
         return [example for example in self.examples if example.split == name]
 
     def save(self, folder: Path) -> None:
-        write_json(folder / "index.json", self)
+        write_json(folder / "index.json.gz", self)
 
     @classmethod
     def load(cls, folder: Path) -> "Index":
-        return read_json(folder / "index.json", cls)
+        return read_json(folder / "index.json.gz", cls)
 
 
 def content_id(data: bytes) -> str:

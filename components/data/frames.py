@@ -39,7 +39,9 @@ def in_upright_pixels(examples: Sequence[Example]) -> tuple[list[Example], list[
                 outcome = "the boxes fit the image, and are taken as they are"
             else:
                 outcome = f"the boxes are {'turned upright' if _is_sideways(example, frame) else 'scaled'} with it"
-            findings.append(Finding("bad_box", example.name, f"{stated}; {outcome}. Correct the stated size."))
+            findings.append(
+                Finding("bad_box", example.name, f"{stated}; {outcome}. Correct the stated size.", lost=not true_frame)
+            )
             placed += [_moved(example, true_frame)] if true_frame else []
     return placed, findings
 

@@ -1,23 +1,26 @@
 """Append-only TFRecord packs of encoded images, shared by all ingest artifacts of a workspace.
 
-Beside each pack lies a catalogue of its records. It is written last, so a pack without one does not count.
+Beside each pack lie the sketches of its images and a catalogue of its records. The catalogue is written
+last, so a pack without one does not count.
 """
 
 import shutil
 import struct
 import uuid
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
 from typing import IO
 
 import google_crc32c
+import numpy as np
 from PIL import Image
 
 from components.data.examples import Location, Record
 from components.files import read_json, replacing, write_json
 from components.ops import images
+from components.ops.likeness import SKETCH_SIDE, sketch
 
 FORMAT_VERSION = 1
 
@@ -26,6 +29,7 @@ FORMAT_VERSION = 1
 class Catalogue:
     records: dict[str, Record] = field(default_factory=dict)  # by content id
     unreadable: dict[str, str] = field(default_factory=dict)  # content id -> cause
+    packs: set[str] = field(default_factory=set)  # those that it was put together from
 
     def __contains__(self, content: str) -> bool:
         return content in self.records or content in self.unreadable
@@ -35,29 +39,53 @@ class Catalogue:
 class Packs:
     folder: Path
 
-    def catalogue(self, max_side: int) -> Catalogue:
-        whole = Catalogue()
+    def catalogue(self, max_side: int, known: Catalogue | None = None) -> Catalogue:
+        """Of all packs. Given an earlier one, it brings that up to date."""
+        whole = known or Catalogue()
         for path in sorted((self.folder / _shelf(max_side)).glob("*.json")):
-            part = read_json(path, Catalogue)
-            whole.records |= part.records
-            whole.unreadable |= part.unreadable
+            if path.stem not in whole.packs:
+                part = read_json(path, Catalogue)
+                whole.records |= part.records
+                whole.unreadable |= part.unreadable
+                whole.packs.add(path.stem)
         return whole
 
     def write(self, contents: Iterable[tuple[str, bytes]], max_side: int, scratch: Path) -> None:
         """Store (content id, bytes) pairs as one new pack, which grows in `scratch` until it is whole."""
         pack = f"{_shelf(max_side)}/{uuid.uuid4().hex}.tfrecord"
         catalogue, draft = Catalogue(), scratch / Path(pack).name
+        sketches: list[np.ndarray] = []
         with replacing(draft) as stream:
             for content, data in contents:
                 try:
-                    catalogue.records[content] = _store(stream, pack, content, data, max_side)
+                    image, width, height, orientation = images.decode_with_facts(data, at_least=max_side)
                 except images.UnreadableImage as error:
                     catalogue.unreadable[content] = str(error)
+                    continue
+                record = Record(content, width, height, orientation, len(sketches), _append(stream, pack, data))
+                if max(width, height) > max_side:
+                    image.thumbnail((max_side, max_side), Image.Resampling.LANCZOS)
+                    record = replace(
+                        record, reduced=_append(stream, pack, images.encode(image, "JPEG")), reduced_side=max_side
+                    )
+                catalogue.records[content] = record
+                sketches.append(sketch(image))
         if catalogue.records or catalogue.unreadable:
-            (self.folder / pack).parent.mkdir(parents=True, exist_ok=True)
+            with replacing((self.folder / pack).with_suffix(".npy")) as stream:
+                np.save(stream, np.array(sketches, np.uint8))
             shutil.move(draft, self.folder / pack)
             write_json((self.folder / pack).with_suffix(".json"), catalogue)
         draft.unlink(missing_ok=True)
+
+    def sketches(self, records: Sequence[Record]) -> np.ndarray:
+        """[N, 256] tiny grey versions; see `likeness.sketch`."""
+        packs = {
+            pack: np.load((self.folder / pack).with_suffix(".npy"))
+            for pack in {record.original.pack for record in records}
+        }
+        return np.array([packs[record.original.pack][record.row] for record in records], np.uint8).reshape(
+            -1, SKETCH_SIDE**2
+        )
 
     def read(self, locations: Sequence[Location]) -> list[bytes]:
         found = {}
@@ -89,17 +117,6 @@ class Packs:
 
 def _shelf(max_side: int) -> str:
     return f"v{FORMAT_VERSION}-{max_side}"
-
-
-def _store(stream: IO[bytes], pack: str, content: str, data: bytes, max_side: int) -> Record:
-    image, width, height, orientation = images.decode_with_facts(data, at_least=max_side)
-    original = _append(stream, pack, data)
-    if max(width, height) <= max_side:
-        return Record(content, width, height, orientation, original)
-    image.thumbnail((max_side, max_side), Image.Resampling.LANCZOS)
-    return Record(
-        content, width, height, orientation, original, _append(stream, pack, images.encode(image, "JPEG")), max_side
-    )
 
 
 def _append(stream: IO[bytes], pack: str, data: bytes) -> Location:

@@ -29,4 +29,6 @@ class DataSettings(Settings):
     splits: Shares = Field(default_factory=Shares)
     split_seed: int = 0
     classes: list[str] | None = Field(None, min_length=1)
+    group_by: str | None = Field(None, min_length=1)
+    max_bad: float = Field(0.2, ge=0, le=1)  # the share of labelled examples that may be set aside
     max_side: int = Field(1024, ge=32)

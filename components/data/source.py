@@ -5,7 +5,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from components.data.examples import Split
 from components.errors import InputError
@@ -24,6 +24,7 @@ SPLIT_WORDS: dict[str, Split] = {
 @dataclass(frozen=True)
 class Source:
     target: str  # a folder, a file, or SCHEME:NAME
+    group_by: str | None = None  # a reader of tables fills `Entry.group` if it has such a column
 
     def named(self, scheme: str) -> str | None:
         return self.target.removeprefix(scheme) if self.target.startswith(scheme) else None
@@ -69,6 +70,8 @@ def walk(root: Path) -> list[str]:
         if prefix and any(child.name == WORKSPACE_MARKER for child in children):
             return
         for child in children:
+            if not child.name.isascii() and any("\ud800" <= letter <= "\udfff" for letter in child.name):
+                raise InputError(f"{folder}: the name {child.name!a} in it is not valid UTF-8. Rename it.")
             if child.is_dir():
                 visit(Path(child.path), f"{prefix}{child.name}/", above | {real})
             elif child.is_file() or child.is_symlink():  # a broken link is reported later
@@ -83,7 +86,7 @@ def is_clutter(name: str) -> bool:
 
 
 def is_image(name: str) -> bool:
-    return PurePosixPath(name).suffix.lower() in SUFFIXES
+    return name[name.rfind(".") :].lower() in SUFFIXES
 
 
 @lru_cache(1024)

@@ -50,7 +50,7 @@ def box_errors(truth: BoxSet, detections: BoxSet, classes: int, images: int) -> 
             answers[other[number]], strays[number] = wrong.classes[number], False
     confusion = np.zeros((classes + 1, classes + 1), int)
     np.add.at(confusion, (objects.classes, answers), 1)
-    np.add.at(confusion, (classes, wrong.classes[strays]), 1)
+    np.add.at(confusion[classes], wrong.classes[strays], 1)
     by_image = np.bincount(np.append(wrong.images, objects.images[~found[:-1]]), minlength=images)
     return BoxErrors(int(found.sum()), len(wrong), len(objects), kinds, confusion, by_image)
 

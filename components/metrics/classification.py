@@ -54,19 +54,3 @@ def reliability(confidence: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, 
 def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
     stated, observed, counts = reliability(confidence, right)
     return float(np.average(np.abs(stated - observed), weights=counts))
-
-
-def fit_temperature(truth: np.ndarray, probabilities: np.ndarray) -> float:
-    """The divisor of the logits that gives the least log loss."""
-    logits = np.log(np.maximum(probabilities, 1e-30))
-    # Platt's softened targets: a small split without a mistake must not drive the temperature to 0.
-    doubt = 1 / (len(truth) + 2)
-    own = logits[np.arange(len(truth)), truth]
-    target = np.mean((1 - doubt) * own + doubt * (logits.sum(axis=1) - own) / (logits.shape[1] - 1))
-    low, high = 0.2, 5.0
-    for _ in range(20):  # the loss is least where the expected logit equals the target's
-        middle = (low * high) ** 0.5
-        weights = np.exp((logits - logits.max(axis=1, keepdims=True)) / middle)
-        expected = np.mean((weights * logits).sum(axis=1) / weights.sum(axis=1))
-        low, high = (middle, high) if expected > target else (low, middle)
-    return float(low)

@@ -45,9 +45,14 @@ def layers_from_stride(model: keras.Model, stride: int) -> list[str]:
     """The backbone's layers from the first whose output is `stride` times smaller than the image.
 
     BatchNorm is not among them: small batches would spoil its pretrained statistics, and fixed ones fold away.
+    Nor are depthwise convolutions, which have few weights to adapt and slow gradients.
     """
     most = -(-model.input.shape[1] // stride)
     later = dropwhile(
         lambda layer: not most >= layer.output.shape[1] > 1 or layer.output.ndim < 4, backbone_layers(model)
     )
-    return [layer.name for layer in later if not isinstance(layer, keras.layers.BatchNormalization)]
+    return [
+        layer.name
+        for layer in later
+        if not isinstance(layer, keras.layers.BatchNormalization | keras.layers.DepthwiseConv2D)
+    ]

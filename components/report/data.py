@@ -1,6 +1,5 @@
 """The report's part on the data."""
 
-
 import numpy as np
 
 from components.data.classes import images_by_class

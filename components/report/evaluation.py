@@ -2,6 +2,7 @@
 
 from components.data.packs import Packs
 from components.figures.blocks import Block, table
+from components.report.slices import slice_table
 from components.tasks.task import Metrics, Outcome, Task
 
 
@@ -14,9 +15,4 @@ def describe_outcome(task: Task, outcome: Outcome, columns: dict[str, Metrics], 
     ]
     header = ["metric", title, "95% interval", *(name for name, _ in others)]
     caption = f"On {len(outcome.examples):,} images that the model did not train on. Intervals are by bootstrap."
-    chosen = [[name, value] for name, value in outcome.calibration.items()]
-    return [
-        table("Metrics", header, rows, caption),
-        table("Chosen on the validation split", [], chosen),
-        *task.explain(outcome, packs),
-    ]
+    return [table("Metrics", header, rows, caption), slice_table(task, outcome, packs), *task.explain(outcome, packs)]

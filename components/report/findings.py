@@ -1,20 +1,30 @@
 """Findings, in the terminal and in the report."""
 
 from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
 
 from components import progress
-from components.data.examples import Finding
-from components.figures.blocks import Block, table
+from components.data.classes import images_by_class, natural_order
+from components.data.examples import Example, Finding
+from components.data.packs import Packs
+from components.figures.blocks import Block, Gallery, picture, table
+from components.figures.drawing import side_by_side
+from components.ops.canvas import Canvas
+from components.tasks.task import Task
+from components.transforms.apply import augment
 
-PRINTED, SHOWN = 3, 100  # of each kind
+PRINTED, SHOWN, PICTURED = 3, 100, 9  # of each kind
 
 
-def print_findings(findings: list[Finding]) -> None:
+def print_findings(findings: list[Finding], has_report: bool = True) -> None:
     for kind, own in _by_kind(findings).items():
         for finding in own[:PRINTED]:
             progress.note(": ".join(part for part in (kind, finding.path, finding.message) if part))
         if len(own) > PRINTED:
-            progress.note(f"{kind}: {len(own) - PRINTED:,} more in the report")
+            progress.note(f"{kind}: {len(own) - PRINTED:,} more" + " in the report" * has_report)
 
 
 def describe_findings(findings: list[Finding]) -> list[Block]:
@@ -33,3 +43,34 @@ def _by_kind(findings: list[Finding]) -> dict[str, list[Finding]]:
     for finding in findings:
         by_kind[finding.kind].append(finding)
     return by_kind
+
+
+def picture_findings(findings: list[Finding], examples: Sequence[Example], task: Task, packs: Packs) -> list[Block]:
+    """The images that findings name, each beside the one that it is compared with."""
+    names = {name for finding in findings for name in (finding.path, finding.other)}
+    by_name = {example.name: example for example in examples if example.name in names}
+    classes = natural_order(images_by_class(by_name.values()))
+    blocks: list[Block] = []
+    for kind, own in _by_kind(findings).items():
+        shown = [
+            [by_name[name] for name in (one.path, one.other) if name in by_name] for one in own if one.path in by_name
+        ]
+        pictures = [
+            picture(
+                side_by_side(*(labelled(one, task, packs, classes, 240) for one in pair)),
+                "\n".join(one.name for one in pair),
+            )
+            for pair in shown[:PICTURED]
+        ]
+        if pictures:
+            blocks.append(Gallery(f"Pictures: {kind}", pictures, width=330 if own[0].other else 200))
+    return blocks
+
+
+def labelled(example: Example, task: Task, packs: Packs, classes: list[str], side: int) -> Image.Image:
+    """The image with its labels drawn."""
+    image = packs.picture(example.record, side)
+    view = augment(
+        task.sample(example, image, classes), [], Canvas(image.height, image.width), np.random.default_rng(0)
+    )
+    return task.preview(view, classes)

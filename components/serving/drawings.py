@@ -7,6 +7,7 @@ from PIL import Image
 
 from components.errors import InputError
 from components.serving.inputs import Opened
+from components.serving.video import VideoWriter
 
 
 class Drawings:
@@ -14,6 +15,7 @@ class Drawings:
 
     def __init__(self, folder: Path, inputs: Sequence[Path]) -> None:
         self.folder = folder
+        self._video: VideoWriter | None = None
         for path in inputs:
             if path.is_dir() and folder.resolve().is_relative_to(path.resolve()):
                 raise InputError(f"--draw {folder}: it lies in the input folder {path}. Choose a folder outside it.")
@@ -21,8 +23,19 @@ class Drawings:
             raise InputError(f"--draw {folder}: it is a file. Choose a folder.")
 
     def save(self, opened: Opened, picture: Image.Image) -> None:
-        suffix = Path(opened.name).suffix
-        picture.save(self._free(opened.name, suffix if suffix.lower() in (".jpg", ".jpeg") else ".png"), quality=92)
+        if "frame" not in opened.origin:
+            suffix = Path(opened.name).suffix
+            picture.save(self._free(opened.name, suffix if suffix.lower() in (".jpg", ".jpeg") else ".png"), quality=92)
+            return
+        if self._video is None or opened.origin["frame"] == 0:
+            self.close()
+            self._video = VideoWriter(self._free(opened.name, ".mp4"), picture.size)
+        self._video.write(picture, opened.origin["time"])
+
+    def close(self) -> None:
+        if self._video:
+            self._video.close()
+            self._video = None
 
     def _free(self, name: str, suffix: str) -> Path:
         path = first = (self.folder / name).with_suffix(suffix)

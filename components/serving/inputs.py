@@ -13,6 +13,7 @@ from PIL import Image
 from components.data.source import is_image, walk
 from components.errors import InputError
 from components.ops import images
+from components.serving import video
 
 Input = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 
@@ -21,7 +22,7 @@ Input = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 class Opened:
     """One image, decoded only when asked for."""
 
-    origin: dict[str, Any]  # how its result starts: the path, if it has one
+    origin: dict[str, Any]  # how its result starts: the path if it has one, and a video's frame and time
     load: Callable[[], Image.Image]
     name: str = ""  # its path inside the folder that was given
 
@@ -56,6 +57,9 @@ def open_all(inputs: Input | Iterable[Input]) -> Iterator[Opened]:
 
 
 def _open_path(path: Path) -> Iterator[Opened]:
+    if path.suffix.lower() in video.SUFFIXES and not path.is_dir():
+        yield from _open_video(path)
+        return
     if not path.is_dir():
         yield Opened({"path": str(path)}, partial(_read, path), path.name)
         return
@@ -64,6 +68,18 @@ def _open_path(path: Path) -> Iterator[Opened]:
         raise InputError(f"{path}: it holds no images. Give image files, or a folder of them.")
     for name in names:
         yield Opened({"path": str(path / name)}, partial(_read, path / name), name)
+
+
+def _open_video(path: Path) -> Iterator[Opened]:
+    try:
+        for number, (time, frame) in enumerate(video.frames(path)):
+            yield Opened({"path": str(path), "frame": number, "time": round(time, 3)}, frame.copy, path.name)
+    except images.UnreadableImage as error:
+        yield Opened({"path": str(path)}, partial(_fail, error), path.name)
+
+
+def _fail(error: Exception) -> Image.Image:
+    raise error
 
 
 def _read(path: Path) -> Image.Image:

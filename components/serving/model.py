@@ -12,6 +12,7 @@ from components.runtime import start_tensorflow
 from components.serving.inputs import Input, Opened, open_all
 from components.serving.manifest import TRAINED_ON, Manifest, find_export
 from components.tasks import task_named
+from components.tasks.task import Answer
 
 Prediction = dict[str, Any]
 
@@ -35,42 +36,42 @@ class Model:
         return f"Model({str(self.path)!r}: {plan.task}, {plan.name}, {len(self.classes)} classes)"
 
     def predict(self, inputs: Input | Iterable[Input], threshold: float | None = None) -> list[Prediction]:
-        """One result for each image in `inputs`: files, folders, encoded bytes, Pillow images or uint8 arrays.
+        """One result for each image in `inputs`: files, folders, videos, bytes, Pillow images or uint8 arrays.
 
         An image that cannot be read gets an `error`, and the rest go on.
         """
-        return [prediction for _, prediction in self.stream(inputs, threshold)]
+        return [self.describe(opened, answer, threshold) for opened, answer in self.answers(inputs)]
 
     def draw(self, image: Input, threshold: float | None = None) -> Image.Image:
         """The image with the model's answer drawn on it."""
-        opened, prediction = next(self.stream(image, threshold))
-        return self.task.draw(opened.picture(), prediction, self.classes)
+        opened, answer = next(self.answers(image))
+        return self.task.draw(opened.picture(), self.describe(opened, answer, threshold), self.classes)
 
-    def stream(
-        self, inputs: Input | Iterable[Input], threshold: float | None = None
-    ) -> Iterator[tuple[Opened, Prediction]]:
-        """`predict`, one result at a time and in order, each with its input."""
+    def answers(self, inputs: Input | Iterable[Input]) -> Iterator[tuple[Opened, Answer]]:
+        """Each input in order, with its row of the export's outputs or with only an `error`."""
         from components.serving.answering import answer_images
 
         waiting: deque[tuple[Opened, str | None]] = deque()
 
-        def readable() -> Iterator[Image.Image]:
+        def readable() -> Iterator[tuple[Image.Image, tuple[int, int]]]:
             for opened in open_all(inputs):
                 picture, error = opened.attempt()
                 waiting.append((opened, error))
                 if picture:
-                    yield picture
+                    yield picture, (picture.height, picture.width)
 
-        def failures() -> Iterator[tuple[Opened, Prediction]]:
+        def failures() -> Iterator[tuple[Opened, Answer]]:
             while waiting and waiting[0][1]:
                 opened, error = waiting.popleft()
-                yield opened, opened.origin | {"error": error}
+                yield opened, {"error": error}
 
         for answer in answer_images(self.graph, self.canvas, readable()):
             yield from failures()
-            opened, _ = waiting.popleft()
-            yield opened, opened.origin | self.task.describe(answer, threshold)
+            yield waiting.popleft()[0], answer
         yield from failures()
+
+    def describe(self, opened: Opened, answer: Answer, threshold: float | None) -> Prediction:
+        return opened.origin | (answer if "error" in answer else self.task.describe(answer, threshold))
 
     def trained_on(self) -> set[str]:
         """The content ids of the images that the weights have seen."""

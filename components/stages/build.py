@@ -1,5 +1,7 @@
 """Store the initial model, with the plan that it was made from."""
 
+from textwrap import shorten
+
 import keras
 
 from components import progress
@@ -38,6 +40,6 @@ def run(job: Job, task: str, seed: int, device: str, model: ModelSettings) -> Su
         for layer in network.layers
     ]
     header = ["layer", "kind", "output", "weights"]
-    facts += [[name.replace("_", " "), str(value)] for name, value in plan.details.items()]
+    facts += [[name.replace("_", " "), shorten(str(value), 200)] for name, value in plan.details.items()]
     blocks = [table("Model", [], facts), *describe_findings(findings), table("Layers", header, layers, folded=True)]
     return Summary(blocks, findings=findings)

@@ -36,7 +36,8 @@ def run(job: Job, export: ExportSettings) -> Summary:
     graph.write(folder)
     shutil.copy(job.inputs["train"] / "model.keras", folder / KERAS_FILE)
     Manifest(job.key, plan, evaluation.calibration, evaluation.test).save(folder)
-    (folder / TRAINED_ON).write_text("".join(f"{example.record.id}\n" for example in index.split("train")))
+    seen = (content for example in index.split("train") for content in (example.record.id, *example.copies))
+    (folder / TRAINED_ON).write_text("".join(f"{content}\n" for content in seen))
 
     examples = index.split("validation")[:PARITY_EXAMPLES]
     gap = largest_gap(folder, graph, task, examples, job.packs)

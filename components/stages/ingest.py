@@ -20,7 +20,7 @@ Bundle = list[Entry] | tuple[int, Shard]  # loose files, or a numbered shard of 
 
 
 def run(job: Job, max_side: int) -> Summary:
-    listing = read_json(job.inputs["listing"] / "listing.json", Listing)
+    listing = Listing.load(job.inputs["listing"])
     scratch = job.output / "scratch"
     stored = job.packs.catalogue(max_side)
     new = list({entry.id: entry for entry in listing.entries if entry.id not in stored}.values())
@@ -29,7 +29,7 @@ def run(job: Job, max_side: int) -> Summary:
     bundles += enumerate(listing.shards)
     if bundles:
         _on_beam(Packer(listing.format, job.data_root, job.packs, max_side, scratch), bundles)
-        stored = job.packs.catalogue(max_side)
+        job.packs.catalogue(max_side, stored)
 
     entries = list(listing.entries)
     for number in range(len(listing.shards)):
@@ -39,7 +39,7 @@ def run(job: Job, max_side: int) -> Summary:
     index = Index([], list(listing.findings))
     for entry in entries:
         if entry.id in stored.records:
-            index.examples.append(Example(entry.name, entry.labels, entry.split, stored.records[entry.id]))
+            index.examples.append(Example(entry.name, entry.labels, entry.split, stored.records[entry.id], entry.group))
         else:
             index.findings.append(Finding.unreadable(entry.name, stored.unreadable[entry.id]))
     index.save(job.output)

@@ -1,69 +1,110 @@
 """Decide which examples count, in which split, and what the classes are."""
 
-from dataclasses import replace
-
 from components import progress
-from components.data.classes import images_by_class, natural_order
+from components.data.classes import class_findings, images_by_class, natural_order, with_one_spelling
 from components.data.copies import without_copies
 from components.data.examples import SPLITS, Example, Finding, Index
+from components.data.groups import lookalike_findings, split_by_group, with_groups
 from components.data.settings import Shares
-from components.data.splits import Group, assign
+from components.data.similarity import Similarity
 from components.errors import InputError, suggest
 from components.report.data import describe_data
-from components.report.findings import describe_findings, print_findings
+from components.report.findings import describe_findings, picture_findings, print_findings
 from components.stages.job import Job, Summary
 from components.tasks import task_named
 from components.tasks.task import Task
 
+A_FEW = 3  # bad files never stop a run, however small the data
 
-def run(job: Job, task: str, splits: Shares, split_seed: int, classes: list[str] | None) -> Summary:
-    ingested = Index.load(job.inputs["ingest"])
+
+def run(
+    job: Job,
+    task: str,
+    splits: Shares,
+    split_seed: int,
+    classes: list[str] | None,
+    group_by: str | None,
+    max_bad: float,
+) -> Summary:
+    ingested, kind = Index.load(job.inputs["ingest"]), task_named(task)
+    screened, findings = kind.screen(ingested.examples)
+    findings = ingested.findings + findings
     try:
-        index = _validate(ingested, task_named(task), splits, split_seed, classes)
+        _stop_if_many_are_bad(len(screened), findings, max_bad)
+        examples = _of_wanted_classes(screened, kind, classes, findings)
+        examples, about_groups = with_groups(examples, group_by)
+        findings += about_groups
+        examples = _split(examples, job, splits, split_seed, findings)
+        _stop_if_many_are_bad(
+            len(screened) - sum(finding.kind == "conflict" for finding in findings), findings, max_bad
+        )
+        index = _learnable(examples, kind, classes, findings)
     except InputError as error:
+        print_findings(findings, has_report=False)
         raise InputError(f"{job.data_root}: {error}") from error
     index.save(job.output)
+
     counts = {split: len(index.split(split)) for split in SPLITS}
     shares = ", ".join(f"{count:,} {split}" for split, count in counts.items())
     progress.note(f"{progress.counted(len(index.classes), 'class')}; {shares}")
-    print_findings(index.findings)
-    blocks = describe_data(index) + describe_findings(index.findings)
-    return Summary(blocks, {"data": {"classes": index.classes, "examples": counts}}, index.findings)
+    print_findings(findings)
+    blocks = describe_data(index) + describe_findings(findings) + picture_findings(findings, screened, kind, job.packs)
+    return Summary(blocks, {"data": {"classes": index.classes, "examples": counts}}, findings)
 
 
-def _validate(ingested: Index, task: Task, shares: Shares, seed: int, wanted: list[str] | None) -> Index:
-    examples, findings = task.screen(ingested.examples)
-    findings = ingested.findings + findings
-    if wanted:
-        present = images_by_class(examples)
-        if missing := [name for name in wanted if name not in present]:
-            raise InputError(f"data.classes names '{missing[0]}', which no image has. {suggest(missing[0], present)}")
-        examples = task.restrict_all(examples, wanted)
-    examples, about_copies = without_copies(examples)
-    findings += about_copies
-    if not examples:
-        raise InputError(f"no image can be used. {findings[0].path}: {findings[0].message}")
-    task.check_classes(natural_order(images_by_class(examples)))
+def _stop_if_many_are_bad(usable: int, findings: list[Finding], max_bad: float) -> None:
+    lost = [finding for finding in findings if finding.lost]
+    total = len(lost) + usable
+    first = next((f" The first is {finding.path}: {finding.message}" for finding in lost or findings), "")
+    if not usable:
+        raise InputError(f"no image can be used.{first}")
+    if len(lost) > max(A_FEW, max_bad * total):
+        raise InputError(
+            f"{len(lost):,} of {total:,} labelled images cannot be used, which points to a fault in all of the data. "
+            f"Mend them, or raise data.max_bad above {len(lost) / total:.2f} to go on without them.{first}"
+        )
 
-    examples = _split(examples, shares, seed)
-    learnable = images_by_class(example for example in examples if example.split == "train")
-    for name in natural_order(images_by_class(examples).keys() - learnable.keys()):
-        message = f"No training image has the class '{name}', so the class is left out. Add some to the training split."
-        findings.append(Finding("class", "", message))
-    classes = [name for name in dict.fromkeys(wanted or natural_order(learnable)) if name in learnable]
+
+def _of_wanted_classes(
+    examples: list[Example], task: Task, wanted: list[str] | None, findings: list[Finding]
+) -> list[Example]:
+    examples, about_spelling = with_one_spelling(examples, wanted or [])
+    findings += about_spelling
+    present = images_by_class(examples)
+    if missing := [name for name in wanted or () if name not in present]:
+        raise InputError(f"data.classes names '{missing[0]}', which no image has. {suggest(missing[0], present)}")
+    task.check_classes(natural_order(wanted or present))
+    return task.restrict_all(examples, wanted) if wanted else examples
+
+
+def _split(examples: list[Example], job: Job, shares: Shares, seed: int, findings: list[Finding]) -> list[Example]:
+    similarity = Similarity(list({example.record.id: example.record for example in examples}.values()), job.packs)
+    originals = similarity.originals()
+
+    def attempt(given: list[Example]) -> tuple[list[Example], list[Finding]]:
+        distinct, about_copies = without_copies(given, originals)
+        split, leaks = split_by_group(distinct, shares, seed)
+        return split, about_copies + leaks
+
+    split, found = attempt(examples)
+    if any(example.split for example in examples) and not any(example.split == "train" for example in split):
+        split, found = attempt([example.in_split(None) for example in examples])
+        message = "The given splits leave nothing to train on that is not also held out, so new ones are drawn."
+        findings.append(Finding("leak", "", f"{message} Give each split images of its own."))
+    findings += found + lookalike_findings(split, similarity.lookalikes())
+    return split
+
+
+def _learnable(examples: list[Example], task: Task, wanted: list[str] | None, findings: list[Finding]) -> Index:
+    findings += class_findings(examples)
+    trained = images_by_class(example for example in examples if example.split == "train")
+    classes = [name for name in dict.fromkeys(wanted or natural_order(trained)) if name in trained]
     index = Index(task.restrict_all(examples, classes), findings, classes)
     for split in SPLITS:
         if not any(map(task.can_judge, index.split(split))):
             raise InputError(
-                f"no labelled image is left for the {split} split. Add images: a class needs at least three."
+                f"no labelled image is left for the {split} split. A class needs at least three different images, "
+                "or groups of them, and the same name in every split."
             )
     task.check_classes(classes)
     return index
-
-
-def _split(examples: list[Example], shares: Shares, seed: int) -> list[Example]:
-    groups = [Group(example.record.id, frozenset(example.labels.class_names()), example.split) for example in examples]
-    splits = assign(groups, shares, seed)
-    # In the order of their content, so that renaming files does not change the batches.
-    ordered = sorted(examples, key=lambda example: example.record.id)
-    return [replace(example, split=splits[example.record.id]) for example in ordered]

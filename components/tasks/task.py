@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -20,10 +20,11 @@ if TYPE_CHECKING:
     from components.figures.blocks import Block
     from components.models.settings import ModelSettings
     from components.tasks.method import Method
+    from components.tasks.settings import EvaluateSettings
     from components.transforms.apply import View
 
 Answer = dict[str, Any]  # one image's row of the export's outputs
-Calibration = dict[str, float]  # what is chosen on the validation split, and travels in the export
+Calibration = dict[str, float | list[float]]  # what is chosen on the validation split, and travels in the export
 Metrics = dict[str, float]
 
 
@@ -53,6 +54,17 @@ class Outcome:
     classes: list[str]
     calibration: Calibration
 
+    def part(self, numbers: Sequence[int]) -> Outcome:
+        return replace(self, examples=[self.examples[n] for n in numbers], answers=[self.answers[n] for n in numbers])
+
+
+class Suspect(NamedTuple):
+    """An example whose labels may be wrong."""
+
+    doubt: float
+    example: Example
+    reason: str
+
 
 @dataclass(frozen=True)
 class Evaluation:
@@ -70,7 +82,6 @@ class Task(ABC):
     chosen_by: ClassVar[str]  # the metric that picks the checkpoint
     usual_model: ClassVar[str]  # an example of `model.name`
     default_augment: ClassVar[list[Any]]
-    uncalibrated: ClassVar[Calibration]
     letterbox: ClassVar[bool] = False  # images keep their shape on the canvas
     takes_mosaics: ClassVar[bool] = False
     picture_width: ClassVar[int] = 150  # in the report
@@ -129,7 +140,18 @@ class Task(ABC):
     def intervals(self, outcome: Outcome) -> dict[str, tuple[float, float]]: ...
 
     @abstractmethod
-    def calibrate(self, outcome: Outcome) -> Calibration: ...
+    def uncalibrated(self, classes: list[str]) -> Calibration: ...
+
+    @abstractmethod
+    def calibrate(self, outcome: Outcome, training: Sequence[Example], settings: EvaluateSettings) -> Calibration:
+        """From the uncalibrated answers to the validation split."""
+
+    def baselines(self, training: Sequence[Example], outcome: Outcome) -> dict[str, Metrics]:
+        """The headline metrics of answering without looking, by title."""
+        return {}
+
+    def suspects(self, outcome: Outcome) -> list[Suspect]:
+        return []
 
     @abstractmethod
     def explain(self, outcome: Outcome, packs: Packs) -> list[Block]:

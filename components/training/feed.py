@@ -59,7 +59,7 @@ class Feed:
         generator = np.random.default_rng([self.seed, 1, position])
 
         def sample(chosen: Example | None = None) -> Sample:
-            chosen = chosen or self.examples[generator.integers(len(self.examples))]
+            chosen = chosen or self.examples[int(generator.integers(len(self.examples)))]
             return self.task.sample(chosen, self._image(chosen), self.method.plan.classes)
 
         return augment(sample(example), self.recipe, self.method.canvas, generator, sample, progress)

@@ -43,11 +43,10 @@ class Loop:
         self.steppers = [Stepper(model, self.method, phase, recipe, strategy) for phase in phases]
         self.checkpoint = Checkpoint(folder)
         self.best: Weights = []
+        self.calibration = self.task.uncalibrated(self.method.plan.classes)
         network = fused(model)
         self._answer = tf.function(
-            lambda images, sizes: self.method.answer(
-                network(tf.cast(images, tf.float32)), sizes, self.task.uncalibrated
-            ),
+            lambda images, sizes: self.method.answer(network(tf.cast(images, tf.float32)), sizes, self.calibration),
             input_signature=[tf.TensorSpec(model.input.shape, tf.uint8), tf.TensorSpec([None, 2], tf.int32)],
             autograph=False,
         )
@@ -140,7 +139,7 @@ class Loop:
         sizes = image_sizes(self.validation)
         for images in self.feed.canvases(self.validation):
             answers += rows(self._answer(images, sizes[len(answers) : len(answers) + len(images)]))
-        return self.task.measure(Outcome(self.validation, answers, self.method.plan.classes, self.task.uncalibrated))
+        return self.task.measure(Outcome(self.validation, answers, self.method.plan.classes, self.calibration))
 
     def _steps_in_time(self, started: float) -> int:
         """The steps that fit the budget in minutes, with their checks, by a short timing that leaves no trace."""

@@ -66,7 +66,7 @@ def _render(
     # The fit comes last, so that a rotation is a true one even where the canvas stretches the image.
     matrix = affine(xx=width / sample.width, yy=height / sample.height, x=x, y=y) @ matrix
 
-    image = sample.image.convert("RGB", tuple(colours[:3].ravel()))
+    image = sample.image
     to_source = affine(xx=image.width / sample.width, yy=image.height / sample.height) @ np.linalg.inv(matrix)
     image = image.transform(
         (right - left, bottom - top),
@@ -74,7 +74,7 @@ def _render(
         tuple((to_source @ affine(x=left, y=top))[:2].ravel()),
         Image.Resampling.BILINEAR,
         fillcolor=(PADDING,) * 3 if canvas.letterbox else _edge_colour(image),
-    )
+    ).convert("RGB", tuple(colours[:3].ravel()))
     return View(image, *_move_boxes(sample.boxes, matrix, region), sample.tags, _move(sample.points, matrix))
 
 
@@ -95,4 +95,4 @@ def _move_boxes(boxes: np.ndarray, matrix: np.ndarray, region: Region) -> tuple[
     corners = _move(boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]], matrix)
     moved = np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1)
     cut = moved.clip(region[:2] * 2, region[2:] * 2)
-    return cut, area(cut) / area(moved)
+    return cut, area(cut) / np.maximum(area(moved), 1e-9)

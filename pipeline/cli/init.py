@@ -1,5 +1,8 @@
 import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from components.data.archives import is_archive, unpack
 from components.data.classes import natural_order
 from components.data.readers import scan
 from components.data.source import Source
@@ -22,6 +25,7 @@ data:
   splits: {{validation: 0.15, test: 0.15}}  # for the splits that the data does not bring
   split_seed: 0
   # classes: {classes}  # use only these
+  # group_by: 'patient(\\d+)'  # a pattern on the path, or a CSV column: what it names stays in one split
 
 # Add `flip` if a mirrored image keeps its labels.
 augment: {augment}
@@ -46,7 +50,8 @@ push:
 def init(data: DataArgument) -> None:
     """Print a commented config for some data."""
     path = load_config(data).data.path
-    listing = scan(Source(path))
+    with TemporaryDirectory() as scratch:
+        listing = scan(Source(str(unpack(Path(path), Path(scratch) / "data")) if is_archive(path) else path))
     task = task_named(listing.task)
     classes = natural_order(name for entry in listing.entries for name in entry.labels.class_names())
     found = f"{counted(len(listing.entries), 'image')} of {counted(len(classes), 'class')}" if classes else "Data"

@@ -1,13 +1,14 @@
 """The table of commands, and how they end."""
 
 import errno
+import os
 import sys
 
 import typer
 
 from components import progress
 from components.errors import ConvpipeError
-from pipeline.cli import evaluate, init, predict, run, runs
+from pipeline.cli import evaluate, init, predict, run, runs, score
 
 app = typer.Typer(
     help="A folder of labelled images becomes a checked, served model.",
@@ -16,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run.run, init.init, predict.predict, evaluate.evaluate, runs.runs):
+for command in (run.run, init.init, predict.predict, evaluate.evaluate, score.score, runs.runs):
     app.command()(command)
 
 
@@ -26,8 +27,9 @@ def main(arguments: list[str] | None = None) -> None:
     except ConvpipeError as error:
         progress.say(str(error), "red")
         sys.exit(error.exit_status)
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+    except Exception as error:
+        # Beam, TensorFlow and HDF5 each wrap the system's error in one of their own.
+        if not any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT)):
             raise
         progress.say("The disk is full. Free some space; the same command then goes on where it stopped.", "red")
         sys.exit(1)

@@ -46,7 +46,7 @@ Row = dict[str, str]
 def scan(source: Source) -> Listing | None:
     # A competition's sample submission has the same columns as its labels, with dummy values.
     names = [name for name in source.candidates(".csv", ".tsv") if source.file or "submission" not in name.lower()]
-    tables = {name: rows for name in names if (rows := list(_rows(source.root / name)))}
+    tables = {name: rows for name in names if (rows := list(_rows(source.root / name, source.group_by)))}
     if source.file and names and not tables:
         raise BadAnnotation(
             source.file, "It needs rows under a header such as file,label or filename,class,xmin,ymin,xmax,ymax."
@@ -70,6 +70,8 @@ def _collect(collector: Collector, name: str, rows: list[Row]) -> None:
         by_image[row["file"], split_named(row.get("split", "")) or split_of(name)].append(row)
     for (reference, split), own in by_image.items():
         image = collector.find(name, reference)
+        if own[0].get("group"):
+            collector.groups[image] = own[0]["group"]
         if "xmin" not in own[0]:
             for row in own:
                 collector.add(image, Labels(class_name(row["label"]) or None), split)
@@ -94,7 +96,7 @@ def _box(row: Row) -> Box:
     return Box(class_name(row["label"]), (x0, y0, x1, y1))
 
 
-def _rows(path: Path) -> Iterator[Row]:
+def _rows(path: Path, group_by: str | None) -> Iterator[Row]:
     """Nothing, if the file has no header of ours."""
     start = read_bytes(path)[:4096].replace(b"\0", b"").lower()
     if not any(title.encode() in start for title in TITLES["label"]):
@@ -104,7 +106,7 @@ def _rows(path: Path) -> Iterator[Row]:
         for delimiter in ",;\t|":
             lines = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
             for header in islice(lines, LINES_ABOVE_HEADER):
-                if columns := _columns(header, path):
+                if columns := _columns(header, path, group_by):
                     for cells in lines:
                         if any(cell.strip() for cell in cells) and cells != header and not cells[0].startswith("#"):
                             yield _row(cells, columns, len(header), lines.line_num, path)
@@ -121,8 +123,8 @@ def _row(cells: list[str], columns: dict[str, int], width: int, line: int, path:
     }
 
 
-def _columns(header: list[str], path: Path) -> dict[str, int] | None:
-    titles = [re.sub(r"[\W_]", "", title.lower()) for title in header]
+def _columns(header: list[str], path: Path, group_by: str | None) -> dict[str, int] | None:
+    titles = [_plain(title) for title in header]
     if {"x1", "y1", "x2", "y2"} <= set(titles):
         titles = [dict(zip(("x1", "y1", "x2", "y2"), CORNERS, strict=True)).get(title, title) for title in titles]
     columns = {
@@ -132,4 +134,8 @@ def _columns(header: list[str], path: Path) -> dict[str, int] | None:
         return None
     if BOX_HINTS & set(titles) and not columns.keys() >= set(CORNERS):
         raise BadAnnotation(path, "It seems to hold boxes, which need the columns xmin, ymin, xmax and ymax. Add them.")
-    return columns
+    return columns | ({"group": titles.index(_plain(group_by))} if group_by and _plain(group_by) in titles else {})
+
+
+def _plain(title: str) -> str:
+    return re.sub(r"[\W_]", "", title.lower())

@@ -19,6 +19,7 @@ def explain(outcome: Outcome, packs: Packs) -> list[Block]:
     return [
         _by_class(confusion, outcome.classes),
         confusion_table(confusion, outcome.classes),
+        _decisions(scores, outcome),
         _calibration(scores),
         _worst_mistakes(scores, outcome, packs),
     ]
@@ -28,6 +29,15 @@ def _by_class(confusion: np.ndarray, classes: list[str]) -> Table:
     precision, recall = classification.precision_recall(confusion)
     rows = zip(classes, confusion.sum(axis=1).tolist(), precision, recall, strict=True)
     return table("By class", ["class", "images", "precision", "recall"], rows, folded=len(classes) > 30)
+
+
+def _decisions(scores: Scores, outcome: Outcome) -> Table:
+    offsets, thresholds = (np.asarray(outcome.calibration[name]) for name in ("offsets", "thresholds"))
+    rows = [["temperature", outcome.calibration["temperature"]]]
+    rows += [[f"threshold of {outcome.classes[number]}", thresholds[number]] for number in scores.asked]
+    rows += [[f"offset of {outcome.classes[number]}", offsets[number]] for number in np.flatnonzero(offsets)]
+    caption = "The classes are imbalanced, so scores are those for equally common classes." if offsets.any() else ""
+    return table("Chosen on the validation split", [], rows, caption, len(rows) > 30)
 
 
 def _calibration(scores: Scores) -> Gallery:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from components.data.classes import images_by_class
 from components.data.examples import Example
 from components.models import ARCHITECTURES
 from components.models.settings import ModelSettings
@@ -19,7 +20,8 @@ def plan_classifier(settings: ModelSettings, examples: Sequence[Example], classe
     name = settings.name or settings.backbone or _default_model(settings, (height * width) ** 0.5, device)
     weights = weights_kind(settings, name)
     size = settings.input_size or _input_size(name, weights != "none", height, width)
-    return Plan("classify", name, name, weights, size, classes)
+    counts = images_by_class(examples)
+    return Plan("classify", name, name, weights, size, classes, {"class_counts": [counts[name] for name in classes]})
 
 
 def _default_model(settings: ModelSettings, side: float, device: str) -> str:

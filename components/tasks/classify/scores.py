@@ -7,6 +7,8 @@ import numpy as np
 from components.metrics import classification
 from components.tasks.task import Metrics, Outcome
 
+NO_THRESHOLD = 2.0  # no probability reaches it
+
 
 @dataclass(frozen=True)
 class Scores:
@@ -16,6 +18,7 @@ class Scores:
     confidence: np.ndarray
     in_top5: np.ndarray
     losses: np.ndarray
+    asked: np.ndarray  # the class that `evaluate.recall` names, if any
 
     @classmethod
     def of(cls, outcome: Outcome) -> "Scores":
@@ -25,18 +28,24 @@ class Scores:
         return cls(
             truth,
             probabilities,
-            probabilities.argmax(axis=1),
-            probabilities.max(axis=1),
+            np.array([numbers[answer["label"].decode()] for answer in outcome.answers]),
+            np.array([answer["score"] for answer in outcome.answers], float),
             classification.top_k_hits(truth, probabilities, 5),
             classification.log_losses(truth, probabilities),
+            np.flatnonzero(np.less(outcome.calibration["thresholds"], NO_THRESHOLD)),
         )
 
     def metrics(self, chosen: np.ndarray | slice = slice(None)) -> Metrics:
         truth, predicted = self.truth[chosen], self.predicted[chosen]
-        return {
+        metrics = {
             "accuracy": classification.accuracy(truth, predicted),
             "balanced_accuracy": classification.balanced_accuracy(truth, predicted),
             "top5_accuracy": float(self.in_top5[chosen].mean()),
             "log_loss": float(self.losses[chosen].mean()),
             "calibration_error": classification.calibration_error(self.confidence[chosen], truth == predicted),
         }
+        is_true, is_answered = np.isin(truth, self.asked), np.isin(predicted, self.asked)
+        if is_true.any():
+            metrics["asked_recall"] = float(is_answered[is_true].mean())
+            metrics["asked_precision"] = float((is_true & is_answered).sum() / max(is_answered.sum(), 1))
+        return metrics

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import keras
@@ -65,22 +66,40 @@ class Softmax(Method):
         head.set_weights([kernel, bias - centre @ kernel])
         return True
 
+    def epoch(self, examples: Sequence[Example], generator: np.random.Generator) -> np.ndarray:
+        """Each class comes as often as `_shares` says. With equal classes, that is every example once."""
+        order = generator.permutation(len(examples))
+        times = (self._shares * len(examples) / self.plan.details["class_counts"])[self._numbers(examples)[order]]
+        places = np.searchsorted(np.cumsum(times), np.arange(len(examples)) + generator.uniform(0.001, 0.999))
+        return generator.permutation(order[places])
+
     def targets(self, examples: Sequence[Example], views: Sequence[View]) -> dict[str, np.ndarray]:
         return {"classes": self._numbers(examples)}
 
     def losses(self, outputs: tf.Tensor, targets: dict[str, tf.Tensor]) -> Losses:
         count = len(self.plan.classes)
-        wanted = tf.one_hot(targets["classes"], count) * (1 - LABEL_SMOOTHING) + LABEL_SMOOTHING / count
-        each = -tf.reduce_sum(wanted * tf.nn.log_softmax(outputs), axis=1)
+        wanted = tf.one_hot(targets["classes"], count) * (1 - LABEL_SMOOTHING) + LABEL_SMOOTHING * self._shares.astype(
+            np.float32
+        )
+        # Common classes get their remaining advantage for free here (Menon et al., 2021), so the network learns none.
+        head_start = np.log(self._shares).astype(np.float32)
+        each = -tf.reduce_sum(wanted * tf.nn.log_softmax(outputs + head_start), axis=1)
         return {"cross-entropy": (tf.reduce_sum(each), tf.cast(tf.size(each), tf.float32))}
 
     def answer(self, outputs: tf.Tensor, sizes: tf.Tensor, calibration: dict[str, Any]) -> dict[str, tf.Tensor]:
-        probabilities = tf.nn.softmax(outputs / calibration["temperature"])
+        probabilities = tf.nn.softmax((outputs + calibration["offsets"]) / calibration["temperature"])
+        answers = tf.argmax(probabilities + tf.cast(probabilities >= calibration["thresholds"], tf.float32), axis=1)
         return {
-            "label": tf.gather(self.plan.classes, tf.argmax(probabilities, axis=1)),
-            "score": tf.reduce_max(probabilities, axis=1),
+            "label": tf.gather(self.plan.classes, answers),
+            "score": tf.gather(probabilities, answers, batch_dims=1),
             "probabilities": probabilities,
         }
+
+    @cached_property
+    def _shares(self) -> np.ndarray:
+        """Of each class in the batches. Evening them out fully would repeat the few rare images too often."""
+        roots = np.sqrt(self.plan.details["class_counts"])
+        return np.asarray(roots / roots.sum())
 
     def _numbers(self, examples: Sequence[Example]) -> np.ndarray:
         return np.array([self.numbers[str(example.labels.name)] for example in examples], np.int32)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from PIL import Image
 
+from components.data.classes import images_by_class
 from components.data.examples import Example, Finding
 from components.errors import InputError
 from components.figures.drawing import with_caption
@@ -15,15 +16,17 @@ from components.metrics import classification
 from components.metrics.intervals import bootstrap
 from components.models import ARCHITECTURES
 from components.settings import require_known
+from components.tasks.classify import decisions
 from components.tasks.classify.planning import plan_classifier
 from components.tasks.classify.scores import Scores
-from components.tasks.task import Answer, Calibration, Metrics, Outcome, Plan, Task
+from components.tasks.task import Answer, Calibration, Metrics, Outcome, Plan, Suspect, Task
 
 if TYPE_CHECKING:
     from components.data.packs import Packs
     from components.figures.blocks import Block
     from components.models.settings import ModelSettings
     from components.tasks.method import Method
+    from components.tasks.settings import EvaluateSettings
 
 
 class Classify(Task):
@@ -34,7 +37,6 @@ class Classify(Task):
     usual_model = "resnet18"
     # No flip and no turn of the hue: either would ruin digits, text or classes that differ in colour.
     default_augment: ClassVar = ["scale", "translate", "rotate", "colour_jitter"]
-    uncalibrated: ClassVar = {"temperature": 1.0}
 
     def screen(self, examples: Sequence[Example]) -> tuple[list[Example], list[Finding]]:
         message = "It has no class, so it is left out. Give it one."
@@ -74,9 +76,30 @@ class Classify(Task):
     def intervals(self, outcome: Outcome) -> dict[str, tuple[float, float]]:
         return bootstrap(Scores.of(outcome).metrics, len(outcome.examples))
 
-    def calibrate(self, outcome: Outcome) -> Calibration:
+    def uncalibrated(self, classes: list[str]) -> Calibration:
+        return decisions.uncalibrated(len(classes))
+
+    def calibrate(self, outcome: Outcome, training: Sequence[Example], settings: EvaluateSettings) -> Calibration:
+        return decisions.calibrate(outcome, training, settings.recall)
+
+    def baselines(self, training: Sequence[Example], outcome: Outcome) -> dict[str, Metrics]:
+        commonest = images_by_class(training).most_common(1)[0][0]
+        truth = [str(example.labels.name) for example in outcome.examples]
+        metrics = {name: getattr(classification, name)(truth, commonest) for name in self.headline}
+        return {f"always answering '{commonest}'": metrics}
+
+    def suspects(self, outcome: Outcome) -> list[Suspect]:
         scores = Scores.of(outcome)
-        return {"temperature": classification.fit_temperature(scores.truth, scores.probabilities)}
+        likeliest, most = scores.probabilities.argmax(axis=1), scores.probabilities.max(axis=1)
+        return [
+            Suspect(
+                doubt, example, f"labelled {example.labels.name}, but looks like {outcome.classes[other]} ({score:.2f})"
+            )
+            for example, own, other, score, loss in zip(
+                outcome.examples, scores.truth, likeliest, most, scores.losses, strict=True
+            )
+            if other != own and (doubt := float(loss + np.log(score)))
+        ]
 
     def explain(self, outcome: Outcome, packs: Packs) -> list[Block]:
         from components.tasks.classify.figures import explain

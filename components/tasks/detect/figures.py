@@ -41,7 +41,8 @@ def _by_class(results: Results, curves: np.ndarray) -> Table:
         [names[number], int(confusion[number].sum()), own.mean(), own[0].mean(), precision[number], recall[number]]
         for number, own in zip(results.matches.classes, curves, strict=True)
     ]
-    caption = "Precision and recall are at the serving threshold and an IoU of 0.5."
+    threshold = results.outcome.calibration["threshold"]
+    caption = f"Precision and recall are at an IoU of 0.5 and the threshold chosen on validation, {threshold:.3f}."
     if results.most != coco.MOST:
         caption += " An image has over 100 objects of a class, so AP counts all boxes, not COCO's best 100."
     return table("By class", ["class", "objects", "AP", "AP50", "precision", "recall"], rows, caption, len(rows) > 30)

@@ -1,5 +1,6 @@
 """The default detector, input size and anchors for some data."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,6 +19,7 @@ WANTED_SIDE = 20  # pixels on the canvas, for all but the smallest tenth of the 
 LEARNABLE_SIDE = 6
 LONG_SIDES = {"cpu": (256, 640), "gpu": (416, 1280)}
 ANCHORS = 6
+MOST_CLASS_WEIGHT = 5
 LEAST_DETECTIONS = 300
 
 
@@ -32,6 +34,7 @@ def plan_detector(settings: ModelSettings, examples: Sequence[Example], classes:
         raise InputError("The training images have crowd and difficult boxes only. Label some single objects.")
     details = {
         "anchors": fit_anchors(np.maximum(sizes, 2), ANCHORS).round(1).tolist(),
+        "class_weights": _class_weights(examples, classes),
         "most_detections": max(LEAST_DETECTIONS, 2 * max(len(example.labels.boxes) for example in examples)),
     }
     return Plan("detect", settings.name or "yolo", backbone, weights_kind(settings, backbone), size, classes, details)
@@ -61,6 +64,14 @@ def _input_size(examples: Sequence[Example], device: str) -> tuple[int, int]:
     shape = np.percentile(images / images.max(axis=1, keepdims=True), 90, axis=0)
     height, width = (np.ceil(shape * round(long_side / STEP) - 0.25).clip(2) * STEP).astype(int).tolist()
     return height, width
+
+
+def _class_weights(examples: Sequence[Example], classes: list[str]) -> list[float]:
+    """AP counts every class alike, so the boxes of a rare one weigh more. The mean box weighs about 1."""
+    seen = Counter(name for example in examples for name in example.labels.class_names())
+    counts = np.array([seen[name] for name in classes])
+    weights = np.minimum((counts.max() / counts) ** 0.5, MOST_CLASS_WEIGHT)
+    return list((weights / np.average(weights, weights=counts)).round(2).tolist())
 
 
 def _box_sizes(example: Example, canvas: Canvas) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from components.metrics import coco
 from components.metrics.box_errors import BoxErrors, box_errors
-from components.metrics.boxsets import BoxSet
+from components.metrics.boxsets import BoxSet, overlapping
 from components.metrics.voc import voc_ap
 from components.tasks.task import Metrics, Outcome
 
@@ -60,6 +60,19 @@ class Results:
     @cached_property
     def errors(self) -> BoxErrors:
         return box_errors(self.truth, self.confident, len(self.outcome.classes), len(self.outcome.examples))
+
+    def scores_of_objects(self, name: str) -> np.ndarray:
+        """For each object of a class, the score of the box that found it, or 0."""
+        matches, found = self.matches, self.matches.right[0]
+        scores = np.zeros(len(matches.truth))
+        scores[matches.taken[0][found]] = matches.detections.scores[found]
+        return scores[matches.truth.classes == self.outcome.classes.index(name)]
+
+    def strays(self) -> BoxSet:
+        """The confident boxes that are near no label of their class, best first."""
+        stray = np.ones(len(self.confident), bool)
+        stray[overlapping(self.confident, self.truth, 0.3)[0]] = False
+        return self.confident[stray].best_first()
 
     def metrics(self) -> Metrics:
         figures = coco.coco_metrics(self.truth, self.detections, self.most)

@@ -11,18 +11,20 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from PIL import Image
 
+from components import progress
 from components.data.box_checks import sound_boxes
 from components.data.examples import Example, Finding
 from components.errors import InputError
 from components.figures.drawing import colour_of, with_boxes
 from components.metrics.box_errors import best_threshold
+from components.metrics.calibration import threshold_for_recall
 from components.metrics.intervals import bootstrap
 from components.models import ARCHITECTURES
 from components.ops.boxes import box_iou
 from components.settings import require_known
 from components.tasks.detect import planning
 from components.tasks.detect.results import LEAST_SCORE, Results
-from components.tasks.task import Answer, Calibration, Metrics, Outcome, Plan, Task
+from components.tasks.task import Answer, Calibration, Metrics, Outcome, Plan, Suspect, Task
 from components.transforms.base import Sample
 
 if TYPE_CHECKING:
@@ -30,8 +32,10 @@ if TYPE_CHECKING:
     from components.figures.blocks import Block
     from components.models.settings import ModelSettings
     from components.tasks.method import Method
+    from components.tasks.settings import EvaluateSettings
     from components.transforms.apply import View
 
+USUAL_THRESHOLD = 0.3
 IGNORED = -1  # the tag of a crowd or a difficult box
 
 
@@ -53,7 +57,6 @@ class Detect(Task):
         {"translate": {"fraction": 0.1}},
         "colour_jitter",
     ]
-    uncalibrated: ClassVar = {"threshold": 0.3}
     letterbox = True
     takes_mosaics = True
     picture_width = 250
@@ -106,9 +109,32 @@ class Detect(Task):
     def intervals(self, outcome: Outcome) -> dict[str, tuple[float, float]]:
         return bootstrap(Results(outcome).resampled, len(outcome.examples), draws=200)
 
-    def calibrate(self, outcome: Outcome) -> Calibration:
+    def uncalibrated(self, classes: list[str]) -> Calibration:
+        return {"threshold": USUAL_THRESHOLD}
+
+    def calibrate(self, outcome: Outcome, training: Sequence[Example], settings: EvaluateSettings) -> Calibration:
         results = Results(outcome)
-        return {"threshold": best_threshold(results.truth, results.detections, self.uncalibrated["threshold"])}
+        threshold = best_threshold(results.truth, results.detections, USUAL_THRESHOLD)
+        for name, share in settings.recall.items():
+            scores = results.scores_of_objects(name)
+            threshold = min(threshold, threshold_for_recall(scores, share) if len(scores) else threshold)
+            if threshold < LEAST_SCORE:
+                threshold = LEAST_SCORE
+                progress.note(f"at any threshold, only {np.mean(scores > 0):.2f} of '{name}' is found on validation")
+        progress.note(f"boxes are served from a score of {threshold:.3f}")
+        return {"threshold": threshold}
+
+    def suspects(self, outcome: Outcome) -> list[Suspect]:
+        strays, suspects = Results(outcome).strays(), []
+        for image, first, count in zip(*np.unique(strays.images, return_index=True, return_counts=True), strict=True):
+            score, name = float(strays.scores[first]), outcome.classes[strays.classes[first]]
+            reason = "no label for {} ({:.2f}) at [{:.0f}, {:.0f}, {:.0f}, {:.0f}]".format(
+                name, score, *strays.corners[first]
+            )
+            suspects.append(
+                Suspect(score, outcome.examples[image], reason + f" and {count - 1} more" * (count > 1).item())
+            )
+        return suspects
 
     def explain(self, outcome: Outcome, packs: Packs) -> list[Block]:
         from components.tasks.detect.figures import explain

@@ -61,7 +61,7 @@ class Yolo(Method):
         return {name: _padded(arrays) for name, arrays in columns} | {"ignored": np.stack(ignored)}
 
     def losses(self, outputs: list[tf.Tensor], targets: dict[str, tf.Tensor]) -> Losses:
-        return yolo_losses(*self._decode(outputs), targets)
+        return yolo_losses(*self._decode(outputs), targets, self.plan.details["class_weights"])
 
     def answer(self, outputs: list[tf.Tensor], sizes: tf.Tensor, calibration: dict[str, Any]) -> dict[str, tf.Tensor]:
         boxes, logits = self._decode(outputs)

@@ -20,7 +20,9 @@ OVERLAP_POWER = 4.0
 BOX_WEIGHT = 3.0
 
 
-def yolo_losses(boxes: tf.Tensor, logits: tf.Tensor, targets: dict[str, tf.Tensor]) -> Losses:
+def yolo_losses(
+    boxes: tf.Tensor, logits: tf.Tensor, targets: dict[str, tf.Tensor], class_weights: list[float]
+) -> Losses:
     """`boxes` is [batch, slots, 4] and `logits` is [batch, slots, classes]; `Yolo.targets` gives the rest."""
     count, classes = logits.shape[1:]
     real = tf.where(targets["classes"] >= 0)  # (image, box) of all that is not padding
@@ -35,15 +37,24 @@ def yolo_losses(boxes: tf.Tensor, logits: tf.Tensor, targets: dict[str, tf.Tenso
     scores = tf.sigmoid(tf.gather(tf.stop_gradient(logits), cells))
     quality = _assign(overlap, scores, slots, suits, own, tf.size(logits) // classes)
 
+    # Each box weighs the same, however many slots learn it: small ones have few. Then rare classes weigh more.
+    weights = (
+        tf.gather(class_weights, labels)[:, None] ** X("CW", 1.0)
+        * X("PW", 4.0)
+        / tf.maximum(tf.reduce_sum(quality, axis=1, keepdims=True), 0.5)
+    )
+    total = tf.reduce_sum(weights * quality)
+
     wanted = tf.math.unsorted_segment_sum(quality, cells, tf.size(logits))
+    counts = tf.cast(~tf.repeat(tf.reshape(targets["ignored"], [-1]), classes), tf.float32)
+    counts = tf.maximum(counts, tf.math.unsorted_segment_sum(weights * quality, cells, tf.size(logits)))
     each = tf.nn.sigmoid_cross_entropy_with_logits(wanted, logits)
     if X("QFL", 0):
         each *= 2 * tf.abs(wanted - tf.sigmoid(logits)) ** 2
-    counts = ~tf.repeat(tf.reshape(targets["ignored"], [-1]), classes) | (wanted > 0)
-    total = tf.reduce_sum(quality)
+    misfit = 1 - ciou(predicted, truth[:, None], keras.ops)
     return {
-        "class": (tf.reduce_sum(tf.where(counts, each, 0.0)), total),
-        "box": (X("BW", BOX_WEIGHT) * tf.reduce_sum(quality * (1 - ciou(predicted, truth[:, None], keras.ops))), total),
+        "class": (tf.reduce_sum(counts * each), total),
+        "box": (X("BW", BOX_WEIGHT) * tf.reduce_sum(weights * quality * misfit), total),
     }
 
 
@@ -51,7 +62,7 @@ def _assign(
     overlap: tf.Tensor, scores: tf.Tensor, slots: tf.Tensor, suits: tf.Tensor, own: tf.Tensor, count: tf.Tensor
 ) -> tf.Tensor:
     """[boxes, candidates]: the target score of each candidate, 0 for those that are not chosen."""
-    alignment = tf.where(suits, tf.sqrt(scores) * (overlap + 0.01) ** OVERLAP_POWER + 1e-20, 0.0)
+    alignment = tf.where(suits, tf.sqrt(scores) * (overlap + 0.01) ** X("OP", OVERLAP_POWER) + 1e-20, 0.0)
     bar = tf.math.top_k(alignment, X("K", SLOTS_PER_BOX)).values[:, -1:]
     chosen = own | (suits & (alignment >= bar))
     # A slot that two boxes chose goes to the one that it overlaps more, and among equals to the later.

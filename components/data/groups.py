@@ -1,0 +1,96 @@
+"""Examples that belong together, and so must share a split: one patient, one video, or variants of one photo."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from components.data.examples import PRECEDENCE, Example, Finding
+from components.data.settings import Shares
+from components.data.splits import Group, assign
+from components.errors import InputError
+
+ROBOFLOW = re.compile(r"([^/]+)\.rf\.[0-9a-zA-Z]+\.\w+$")
+MANY_LOOKALIKES, LOOKALIKE_SHARE = 5, 0.1  # of the held-out images
+
+
+def with_groups(examples: Sequence[Example], group_by: str | None) -> tuple[list[Example], list[Finding]]:
+    """Fill `Example.group` from the pattern, unless the reader found a column of that name."""
+    if not group_by:
+        return list(examples), []
+    if not any(example.group for example in examples):
+        try:
+            pattern = re.compile(group_by)
+        except re.error as error:
+            raise InputError(f"data.group_by is no CSV column, and not a valid pattern ({error}).") from error
+        matches = (pattern.search(example.name) for example in examples)
+        names = (
+            found and "/".join(filter(None, found.groups()) if pattern.groups else [found[0]]) for found in matches
+        )
+        examples = [replace(example, group=name or None) for example, name in zip(examples, names, strict=True)]
+    if len({example.group for example in examples} - {None}) < 2:
+        raise InputError(
+            f"data.group_by '{group_by}' does not tell groups apart in paths such as '{examples[0].name}'. "
+            r"Give a CSV column, or a pattern whose brackets hold the group, such as 'patient(\d+)'."
+        )
+    message = "data.group_by gives it no group, so it may land in any split. Give it one."
+    return list(examples), [Finding("leak", example.name, message) for example in examples if not example.group]
+
+
+def split_by_group(examples: Sequence[Example], shares: Shares, seed: int) -> tuple[list[Example], list[Finding]]:
+    groups, kept, findings = [], [], []
+    for key, members in _gather(examples).items():
+        first = min(members, key=lambda member: PRECEDENCE.index(member.split))
+        staying = [member for member in members if member.split in (None, first.split)]
+        findings += [_leak(member, first) for member in members if member.split not in (None, first.split)]
+        groups.append(
+            Group(key, frozenset(name for member in staying for name in member.labels.class_names()), first.split)
+        )
+        kept += [(member, key) for member in staying]
+    splits = assign(groups, shares, seed)
+    # In the order of their content, so that renaming files does not change the batches.
+    kept.sort(key=lambda pair: pair[0].record.id)
+    return [example.in_split(splits[key]) for example, key in kept], findings
+
+
+def lookalike_findings(examples: Sequence[Example], pairs: list[tuple[str, str]]) -> list[Finding]:
+    by_id = {example.record.id: example for example in examples}
+    twins = {}
+    for pair in pairs:
+        if pair[0] in by_id and pair[1] in by_id:
+            held, trained = sorted((by_id[content] for content in pair), key=lambda example: example.split == "train")
+            if trained.split == "train" != held.split and not (held.group and trained.group):
+                twins[held.name] = trained.name
+    held_out = sum(example.split != "train" for example in examples)
+    if len(twins) < max(MANY_LOOKALIKES, LOOKALIKE_SHARE * held_out):
+        return []
+    name, twin = min(twins.items())
+    message = (
+        f"{len(twins):,} of the {held_out:,} validation and test images look almost like a training image, as this "
+        f"one does like {twin}. If they are frames of one video or scene, the figures will be too good: "
+        "set data.group_by to keep each in one split."
+    )
+    return [Finding("leak", name, message, other=twin)]
+
+
+def _gather(examples: Sequence[Example]) -> dict[str, list[Example]]:
+    """By a key that stays the same as members come and go: the group's name, or else the content."""
+    named = {source: f"group:{one.group}" for one in examples if one.group and (source := _roboflow_source(one))}
+    groups = defaultdict(list)
+    for example in examples:
+        source = _roboflow_source(example)
+        key = f"group:{example.group}" if example.group else named.get(source, source) if source else example.record.id
+        groups[key].append(example)
+    return groups
+
+
+def _roboflow_source(example: Example) -> str | None:
+    """Roboflow names each augmented variant of a photo NAME.rf.HASH."""
+    found = ".rf." in example.name and ROBOFLOW.search(example.name)
+    return f"roboflow:{example.labels.name}/{found[1]}" if found else None
+
+
+def _leak(example: Example, kept: Example) -> Finding:
+    bond = f"In the group '{example.group}' with" if example.group else "A variant of the same photo as"
+    message = f"{bond} {kept.name}, which the {kept.split} split has, so it is left out of {example.split}."
+    return Finding("leak", example.name, f"{message} Keep them in one split.", other=kept.name)

@@ -1,0 +1,43 @@
+"""Metrics by image size, brightness and group."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from components.data.packs import Packs
+from components.figures.blocks import Table, table
+from components.tasks.task import Outcome, Task, image_sizes
+
+GROUPS_SHOWN = 15
+
+
+def slice_table(task: Task, outcome: Outcome, packs: Packs) -> Table:
+    examples = outcome.examples
+    brightness = packs.sketches([example.record for example in examples]).mean(axis=1).round().astype(int)
+    groups = defaultdict(list)
+    for number, example in enumerate(examples):
+        if example.group:
+            groups[f"group {example.group}"].append(number)
+
+    def rows(slices: dict[str, list[int]]) -> Iterator[list]:
+        for title, numbers in slices.items():
+            part = outcome.part(numbers)
+            if any(map(task.can_judge, part.examples)):
+                metrics = task.measure(part)
+                yield [title, len(numbers), *(metrics[name] for name in task.headline)]
+
+    shown = [
+        *rows(_thirds(image_sizes(examples).max(axis=1), "long side {} to {} px")),
+        *rows(_thirds(brightness, "brightness {} to {}")),
+        *sorted(rows(groups), key=lambda row: row[2])[:GROUPS_SHOWN],
+    ]
+    caption = "Small slices are noisy." + (f" The {GROUPS_SHOWN} worst groups." if len(groups) > GROUPS_SHOWN else "")
+    return table("By slice", ["slice", "images", *task.headline], shown, caption)
+
+
+def _thirds(values: np.ndarray, title: str) -> dict[str, list[int]]:
+    """Nothing, where the values hardly differ."""
+    thirds = np.searchsorted(np.percentile(values, [100 / 3, 200 / 3]), values)
+    parts = [np.flatnonzero(thirds == third) for third in np.unique(thirds)]
+    return {title.format(values[part].min(), values[part].max()): part.tolist() for part in parts if len(parts) > 1}

@@ -1,0 +1,55 @@
+"""Predictions as a file of COCO results."""
+
+from pathlib import Path
+from typing import Any
+
+from components.data.finder import Finder
+from components.data.readers import coco
+from components.data.text import read_bytes
+from components.errors import InputError
+from components.files import write_json
+
+
+class CocoResults:
+    """Ids are those of the COCO file `truth`. Without one, images go by their stems, and classes count from 1.
+
+    Each row also has the names, by which `convpipe score` matches it.
+    """
+
+    def __init__(self, path: Path, classes: list[str], truth: Path | None) -> None:
+        if path.is_dir() or (path.exists() and read_bytes(path).lstrip()[:1] not in (b"[", b"")):
+            raise InputError(f"--coco {path}: it exists, and does not hold earlier results. Choose another name.")
+        self.path, self.truth = path, truth
+        self.rows: list[dict[str, Any]] = []
+        self.categories: dict[str, Any] = {name: number for number, name in enumerate(classes, start=1)}
+        self.images: dict[str, Any] = {}
+        if truth:
+            content = coco.load_json(read_bytes(truth), truth)
+            document = coco.as_document(content, truth)
+            if document is None:
+                raise InputError(f"--ids {truth}: not a COCO file with images and annotations.")
+            ids = (category["id"] for category in content["categories"])
+            self.categories = dict(zip(document.categories.values(), ids, strict=True))
+            self.images = {
+                str(image.get("file_name")).replace("\\", "/"): image["id"] for image in document.images.values()
+            }
+        self._finder = Finder(list(self.images))
+
+    def add(self, origin: dict[str, Any], rows: list[dict[str, Any]]) -> None:
+        path = Path(origin["path"])
+        if "frame" in origin:
+            path = path.with_name(f"{path.stem}_{origin['frame']:06}.jpg")
+        image = {"image_id": self._image_id(path), "file_name": path.as_posix()}
+        known = [row for row in rows if row["category_name"] in self.categories]  # COCO scores no others
+        self.rows += [image | {"category_id": self.categories[row["category_name"]]} | row for row in known]
+
+    def write(self) -> None:
+        write_json(self.path, self.rows)
+
+    def _image_id(self, path: Path) -> Any:
+        if not self.truth:
+            return int(path.stem) if path.stem.isdecimal() else path.stem
+        found = self._finder.find(path.as_posix())
+        if len(found) != 1:
+            raise InputError(f"{path}: not one of the images of {self.truth}. Give only those, or leave out --ids.")
+        return self.images[found[0]]
