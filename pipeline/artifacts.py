@@ -53,8 +53,8 @@ def make(folder: Path, lineage: Lineage, fill: Callable[[Path], None]) -> bool:
         _clear(partial)
         fill(partial)
         write_json(partial / "artifact.json", lineage, indent=2)
-        shutil.rmtree(partial / CHECKPOINTS, ignore_errors=True)
         publish(partial, folder)
+        shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)  # only now is the work safe without them
         return True
     finally:
         lock.release()

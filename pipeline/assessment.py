@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from components import progress
+from components.data.classes import with_one_spelling
 from components.data.examples import Index
+from components.data.similarity import Similarity
 from components.errors import InputError
 from components.figures.blocks import table
 from components.report.evaluation import describe_outcome
@@ -37,10 +39,13 @@ def assess(model: Model, data: str, workspace: Workspace) -> Assessment:
     run_stage(STAGES[0], run, workspace)
     index = Index.load(workspace.artifact("ingest", str(run.key_of("ingest"))))
     labelled, findings = task.screen(index.examples)
-    findings = index.findings + findings
+    labelled, about_spelling = with_one_spelling(labelled, model.classes)
+    findings = index.findings + findings + about_spelling
 
-    trained_on = model.trained_on()
-    unseen = [example for example in labelled if example.record.id not in trained_on]
+    records = {example.record.id: example.record for example in labelled}
+    originals = Similarity(list(records.values()), workspace.packs).originals()
+    trained_on = {originals.get(content, content) for content in model.trained_on()}
+    unseen = [example for example in labelled if originals.get(example.record.id, example.record.id) not in trained_on]
     unknown = Counter(name for example in unseen for name in example.labels.class_names() if name not in known)
     examples = task.restrict_all(unseen, model.classes)
     counts = {

@@ -22,6 +22,7 @@ from components.yaml_text import parse_yaml
 
 Target = str | os.PathLike[str] | Mapping[str, Any]
 Filter = Annotated[Any, AfterValidator(lambda name: require_known("filter", str(name), ()))]  # there are none yet
+TEXT_KEYS = ("name", "data.path", "data.group_by", "model.weights", "push.to")
 PATH_KEYS = (("data", "path"), ("model", "weights"), ("push", "to"))
 
 
@@ -62,7 +63,7 @@ def load_config(target: Target, overrides: Mapping[str, Any] | None = None) -> C
     origin, values = "", {}
     if isinstance(target, Mapping):
         values = copy.deepcopy(dict(target))
-    elif (path := Path(target).expanduser()).suffix.lower() in (".yaml", ".yml") and not path.is_dir():
+    elif (path := _at_home(os.fspath(target))).suffix.lower() in (".yaml", ".yml") and not path.is_dir():
         origin, values = f"{path}: ", _read(path)
     else:
         values = {"data": {"path": os.fspath(target)}}
@@ -87,7 +88,7 @@ def parse_overrides(assignments: list[str]) -> dict[str, Any]:
         key, equals, value = (part.strip() for part in assignment.partition("="))
         if not equals or not key:
             raise InputError(f"--set {assignment}: write KEY=VALUE, such as --set train.epochs=10.")
-        is_yaml = value.startswith(("[", "{")) or value == "null"
+        is_yaml = (value.startswith(("[", "{")) and key not in TEXT_KEYS) or value == "null"
         overrides[key] = parse_yaml(value, f"--set {key}") if is_yaml else value
     return overrides
 
@@ -125,9 +126,13 @@ def _anchor_paths(values: dict[str, Any], base: Path) -> None:
         value = values[section].get(key) if isinstance(values.get(section), dict) else None
         if isinstance(value, str | os.PathLike) and (text := os.fspath(value)):
             is_name = text.startswith(SCHEMES) or (key == "weights" and text.lower() in NAMED_WEIGHTS)
-            values[section][key] = text if is_name else str(absolute(base / Path(text).expanduser()))
+            values[section][key] = text if is_name else str(absolute(base / _at_home(text)))
 
 
 def absolute(path: Path) -> Path:
     """Without "..", but with its last part as it is: a linked file's neighbours are those of the link."""
     return path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name
+
+
+def _at_home(text: str) -> Path:
+    return Path(text).expanduser() if text.partition("/")[0] == "~" else Path(text)

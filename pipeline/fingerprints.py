@@ -15,7 +15,7 @@ from components.data.examples import content_id, file_id
 from components.files import read_json, write_json
 from components.runtime import cores
 
-LIBRARIES = ("tensorflow", "keras", "numpy", "pillow", "scikit-learn", "tensorflow-datasets")
+LIBRARIES = ("tensorflow", "keras", "numpy", "pillow", "scikit-learn", "scipy", "tensorflow-datasets")
 # A file that was changed this recently could change again within the same tick of a coarse clock.
 SETTLED_NANOSECONDS = 2 * 10**9
 Memory = dict[str, tuple[str, str]]  # name -> (what stat said, content id)

@@ -2,11 +2,14 @@
 
 import secrets
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal
+
+from pydantic import ValidationError
 
 from components.files import read_json, write_json
 from pipeline.config import Config
@@ -68,7 +71,8 @@ def new_run_id() -> str:
 
 def newest_first(workspace: Workspace) -> Iterator[Run]:
     for path in sorted(workspace.runs.glob("*/run.json"), reverse=True):
-        yield read_json(path, Run)
+        with suppress(ValidationError):  # one that another version wrote must not stop this one
+            yield read_json(path, Run)
 
 
 def _flatten(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -62,11 +62,11 @@ def _box_set(
 
 def _match_images(truth: BoxFile, predictions: BoxFile, path: Path) -> dict[str, str]:
     """The truth's id for each image of the predictions: by file name where both have one, else by id."""
-    by_name = {name.replace("\\", "/"): key for key, name in truth.images.items() if name}
-    by_number = {str(int(Path(name).stem)): key for name, key in by_name.items() if Path(name).stem.isdecimal()}
+    by_name = {name: key for key, name in truth.images.items() if name}
     finder, placed = Finder(list(by_name)), {}
+    by_number = {str(int(Path(name).stem)): key for name, key in by_name.items() if Path(name).stem.isdecimal()}
     for key, name in predictions.images.items():
-        by_id = key in truth.images and not (name and by_name)
+        by_id = key in truth.images and not (name and by_name and name != truth.images[key])
         found = [key] if by_id else [by_name[one] for one in finder.find(name or key)]
         if not found and not truth.categories and key in by_number:
             found = [by_number[key]]
@@ -92,6 +92,9 @@ def _check_classes(predictions: BoxFile, known: Mapping[str, int], path: Path) -
     given = {row.category for row in predictions.rows}
     unknown = natural_order(name.removeprefix(NAMED) for name in given - known.keys())
     if unknown and len(unknown) == len(given):
-        raise InputError(f"{path}: none of its classes ({', '.join(unknown[:5])}) is in the truth. Use the truth's.")
+        raise InputError(
+            f"{path}: none of its classes ({', '.join(unknown[:5])}) is in the truth. "
+            "Use the truth's, or put a classes.txt beside text files that give numbers."
+        )
     if unknown:
         progress.say(f"Not in the truth, and so not scored: {', '.join(unknown)}.")

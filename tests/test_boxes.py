@@ -87,7 +87,10 @@ def pulled_slots(boxes):
     logits = tf.Variable(tf.fill([1, len(GRID.priors), len(boxes)], -6.0))
     with tf.GradientTape() as tape:
         losses = yolo_losses(
-            tf.constant(GRID.priors[None], tf.float32), logits, {k: v[None] for k, v in targets.items()}
+            tf.constant(GRID.priors[None], tf.float32),
+            logits,
+            {k: v[None] for k, v in targets.items()},
+            [1.0] * len(boxes),
         )
     return [set(np.flatnonzero(column < 0)) for column in tape.gradient(losses["class"][0], logits).numpy()[0].T]
 
@@ -100,3 +103,10 @@ def test_objects_in_one_cell_all_survive():
 def test_hundreds_of_boxes_all_survive():
     start = np.random.default_rng(0).uniform(0, (150, 118), (400, 2))
     assert all(pulled_slots(np.hstack([start, start + 9])))
+
+
+def test_suppression_keeps_every_object_of_a_crowded_image():
+    start = 20.0 * np.indices((17, 17)).reshape(2, -1).T.repeat(9, axis=0)
+    scores = np.linspace(0.9, 0.5, len(start), dtype="float32")[:, None]
+    boxes, _, _, count = suppress(tf.constant(np.hstack([start, start + 10]), tf.float32), scores, 300, 0.5, 0.01)
+    assert count == 289 and np.allclose(boxes[:289, :2], start[::9], atol=1e-3)

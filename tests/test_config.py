@@ -102,3 +102,7 @@ def test_init_prints_a_config_that_runs_also_with_every_comment_taken_in(cli, tm
     assert status == 0 and json.loads(out)["data"]["classes"] == ["a'b", "no"]
     Path("full.yaml").write_text(text.replace("\n  # ", "\n  "))
     assert load_config("full.yaml").data.classes == ["a'b", "no"]
+
+
+def test_a_pattern_is_not_taken_for_a_list():
+    assert parse_overrides(["data.group_by=[a-z]+_(\\d+)"]) == {"data.group_by": r"[a-z]+_(\d+)"}

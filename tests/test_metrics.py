@@ -68,3 +68,9 @@ def test_a_threshold_for_a_recall_keeps_its_promise_on_new_scores(count):
     generator = np.random.default_rng(0)
     recalls = [1 - calibration.threshold_for_recall(generator.random(count), 0.9) for _ in range(3000)]
     assert 0.897 <= np.mean(recalls) <= 0.9 + 1 / count
+
+
+def test_a_class_that_validation_lacks_is_not_pushed_aside():
+    generator, truth = np.random.default_rng(0), np.repeat([0, 1], [300, 100])
+    offsets = calibration.fit_offsets(truth, generator.normal(size=(400, 3)) + 2 * np.eye(3)[truth])
+    assert np.abs(offsets).max() < 0.3

@@ -144,3 +144,25 @@ def test_a_version_appears_whole_under_the_next_number(classifier, colours, clas
     assert sorted(path.name for path in Path("served").glob("[0-9]*")) == ["10", "9"]
     assert Path(convpipe.run(colours, settings, classifier_workspace).pushed).name == "11"
     assert convpipe.run(colours, settings, classifier_workspace).stages[-1]["status"] == "cached"
+
+
+def test_other_weights_are_pushed_and_a_model_for_another_job_is_not(classifier, colours, monkeypatch):
+    shutil.copytree(Path(classifier.pushed).parent, "served")
+    monkeypatch.setattr("components.training.loop.schedule", lambda *_: 0.5)  # as a GPU would: same key, new weights
+    assert Path(convpipe.run(colours, QUICK | {"push.to": "served"}).pushed).name == "2"
+    manifest = Path("served/2/assets.extra/convpipe.json")
+    manifest.write_text(manifest.read_text().replace('"id": "', '"id": "x').replace('"classify"', '"detect"'))
+    with pytest.raises(convpipe.Refused, match="another job"):
+        convpipe.run(colours, QUICK | {"push.to": "served"})
+
+
+def test_evaluate_merges_spellings_and_knows_copies_of_trained_images(classifier, model, colours):
+    seen = next(example for example in index_of(classifier).split("train") if example.labels.name == "red")
+    write_classes(Path("new"), 3, seed=5, classes={"Red": COLOURS["red"], "blue": COLOURS["blue"]})
+    save(Image.open(shutil.copy(colours / seen.name, "new/Red/seen.png")), "new/Red/copy.bmp")
+    assert convpipe.evaluate(model, "new").examples == {"scored": 6, "trained_on": 2, "unknown_class": 0}
+
+
+def test_an_empty_batch_gets_a_message(model):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="no image"):
+        model.graph.signatures["serving_default"](image_bytes=tf.constant([], tf.string))

@@ -108,11 +108,13 @@ def test_the_schedule_warms_up_and_decays():
 
 def test_each_variable_moves_at_its_own_rate_and_only_kernels_decay():
 
-    variables = [keras.Variable(np.ones(shape, "float32")) for shape in ((1, 1), (1,))]
-    optimizer = optimizers.create("sgd", 0.5, variables, [1, 0.1], scale_loss=False)
+    variables = [keras.Variable(np.ones(shape, "float32")) for shape in ((1, 1), (1, 1), (1,))]
+    optimizer = optimizers.create("sgd", 0.5, variables, [1, 0.1, 0.1], scale_loss=False)
     optimizer.learning_rate = 0.1
     optimizer.apply([keras.ops.ones(variable.shape) for variable in variables], variables)
-    assert [variable.numpy().item() for variable in variables] == pytest.approx([1 - 0.05 - 0.1, 1 - 0.01])
+    assert [variable.numpy().item() for variable in variables] == pytest.approx(
+        [1 - 0.05 - 0.1, 1 - 0.005 - 0.01, 1 - 0.01]
+    )
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """Unpacking a zip or tar of a data set, within limits, to a folder that is then read as any other."""
 
+import errno
 import lzma
 import shutil
 import tarfile
@@ -65,6 +66,7 @@ def _extract(archive: Path, folder: Path) -> None:
     except (FileExistsError, NotADirectoryError) as error:
         raise InputError(f"{archive}: two of its files have one name. Unpack it, and give the folder.") from error
     except (
+        OSError,
         zipfile.BadZipFile,
         tarfile.TarError,
         zlib.error,
@@ -73,6 +75,8 @@ def _extract(archive: Path, folder: Path) -> None:
         RuntimeError,
         KeyError,
     ) as error:
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            raise
         cause = str(error).partition("\n")[0]
         raise InputError(f"{archive}: it cannot be unpacked ({cause}). Fetch it again, or give a folder.") from error
 

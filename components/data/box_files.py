@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from components.data.collector import is_split_list
 from components.data.readers import coco, voc
 from components.data.readers.yolo import NAME_FILES
 from components.data.source import class_name, walk
@@ -45,7 +44,7 @@ def read_truth(path: Path, boxes: str | None) -> BoxFile:
         if document is None:
             raise InputError(f"{path}: not a COCO file with images and annotations. The truth comes first.")
         rows = _coco_rows(document.annotations, path, scored=False)
-        names = {key: image.get("file_name") for key, image in document.images.items()}
+        names = {key: _file_name(image) for key, image in document.images.items()}
         sizes = {key: frame_of(image.get("width"), image.get("height")) for key, image in document.images.items()}
         return BoxFile(rows, "xywh", names, document.categories, sizes, lists_every_image=True)
     parsed = {name[:-4]: voc.parse(path / name) for name in walk(path) if name.lower().endswith(".xml")}
@@ -68,9 +67,18 @@ def read_predictions(path: Path, boxes: str | None, score_at: str | None) -> Box
     if not isinstance(results, list) or not all(isinstance(result, dict) for result in results):
         raise InputError(f"{path}: not COCO results, which are a list of image_id, category_id, bbox and score.")
     rows = _coco_rows(results, path, scored=True)
-    return BoxFile(
-        rows, "xywh", {row.image: result.get("file_name") for row, result in zip(rows, results, strict=True)}
-    )
+    if rows and max(max(row.box) for row in rows) <= 1:
+        raise InputError(f"{path}: its boxes are fractions, and COCO's are pixels. Multiply them by the image sizes.")
+    names = {row.image: _file_name(result) for row, result in zip(rows, results, strict=True)}
+    if isinstance(content, dict) and content.get("categories") and (document := coco.as_document(content, path)):
+        # Its ids are its own, and need not be the truth's.
+        rows = [row._replace(category=NAMED + document.categories.get(row.category, row.category)) for row in rows]
+        names = {key: _file_name(document.images.get(key, {})) for key in names}
+    return BoxFile(rows, "xywh", names)
+
+
+def _file_name(image: dict[str, Any]) -> str | None:
+    return None if image.get("file_name") is None else str(image["file_name"]).replace("\\", "/")
 
 
 def _coco_rows(annotations: list[dict[str, Any]], path: Path, scored: bool) -> list[Row]:
@@ -91,8 +99,14 @@ def _coco_rows(annotations: list[dict[str, Any]], path: Path, scored: bool) -> l
 
 
 def _text_files(folder: Path, boxes: str | None, scored: bool, score_at: str | None) -> BoxFile:
-    names = [name for name in walk(folder) if name.lower().endswith(".txt")]
-    names = [name for name in names if not name.lower().endswith(NAME_FILES) and not is_split_list(name)]
+    files = walk(folder)
+    names = [name for name in files if name.lower().endswith(".txt") and Path(name).name.lower() not in NAME_FILES]
+    if files and not names:
+        raise InputError(f"{folder}: it holds no text files of boxes. Give a folder of them, or the JSON file itself.")
+    name_file = next((name for name in files if name.lower() in NAME_FILES or name.endswith(".names")), None)
+    classes = {
+        str(n): class_name(line) for n, (_, line) in enumerate(read_lines(folder / name_file) if name_file else [])
+    }
     if boxes is None:
         raise InputError(
             f"{folder}: text files do not say what their four numbers are. Add --boxes xyxy, xywh or yolo."
@@ -113,7 +127,7 @@ def _text_files(folder: Path, boxes: str | None, scored: bool, score_at: str | N
             "Check --boxes, and that the truth comes first."
         )
     rows = [
-        Row(image, NAMED * scored + name, box, score, difficult=difficult)
+        Row(image, NAMED * scored + classes.get(name, name), box, score, difficult=difficult)
         for (image, name, _, difficult), box, score in zip(lines, values.tolist(), scores.tolist(), strict=True)
     ]
     return BoxFile(rows, TEXT_FORMS[boxes], {name[:-4]: name[:-4] for name in names}, in_fractions=boxes == "yolo")

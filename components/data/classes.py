@@ -28,7 +28,7 @@ def images_by_class(examples: Iterable[Example]) -> Counter[str]:
 def with_one_spelling(examples: Sequence[Example], wanted: Sequence[str]) -> tuple[list[Example], list[Finding]]:
     """Names that differ only in case become the commonest, unless they are letters or `wanted` has more than one."""
     counts, spellings = images_by_class(examples), defaultdict(list)
-    for name in sorted(counts, key=lambda name: (name not in wanted, -counts[name], name)):
+    for name in sorted({*counts, *wanted}, key=lambda name: (name not in wanted, -counts[name], name)):
         spellings[name.casefold()].append(name)
     renamed = {
         other: usual

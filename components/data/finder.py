@@ -13,11 +13,15 @@ class Finder:
 
     def __init__(self, images: Sequence[str]) -> None:
         self._exact = set(images)
-        self._by_folder_and_stem: dict[str, list[str]] = defaultdict(list)
-        self._by_stem: dict[str, list[str]] = defaultdict(list)
+        self._folders = {posixpath.dirname(name).casefold() for name in images}
+        self._folder_names = {posixpath.basename(folder) for folder in self._folders} - {""}
+        self._by_path: dict[str, list[str]] = defaultdict(list)  # without the extension
+        self._by_stem: dict[tuple[str, str], list[str]] = defaultdict(list)  # with any folder above it, or with ""
         for name in images:
-            self._by_folder_and_stem[_key(name)].append(name)
-            self._by_stem[posixpath.basename(_key(name))].append(name)
+            *folders, stem = (key := _key(name)).split("/")
+            self._by_path[key].append(name)
+            for folder in {"", *folders}:
+                self._by_stem[folder, stem].append(name)
 
     def find(self, reference: str, annotation: str = "") -> list[str]:
         """The likeliest images for a reference in the file `annotation`: none, one, or several equally likely."""
@@ -27,13 +31,25 @@ class Finder:
         for path in paths:
             if path in self._exact:
                 return [path]
-        nearby = next((found for path in paths if (found := self._by_folder_and_stem.get(_key(path)))), None)
-        candidates = nearby or self._by_stem.get(posixpath.basename(_key(reference)), [])
+        nearby = next((found for path in paths if (found := self._by_path.get(_key(path)))), None)
+        candidates = nearby or self._elsewhere(reference, annotation)
         if len(candidates) < 2:
             return candidates
         likeness = {name: _likeness(name, reference, annotation) for name in candidates}
         best = max(likeness.values())
         return [name for name in candidates if likeness[name] == best]
+
+    def _elsewhere(self, reference: str, annotation: str) -> list[str]:
+        """Images of that stem. Where a folder is named and exists, a namesake outside it is another image."""
+        folder = posixpath.dirname(annotation).casefold()
+        *hints, stem = [*folder.split("/"), *_key(reference).split("/")]
+        if hints[-1] in self._folder_names:
+            return self._by_stem.get((hints[-1], stem), [])
+        if "/" not in reference and _twin(folder) != folder and _twin(folder) in self._folders:
+            return [name for name in self._by_stem.get(("", stem), []) if name.casefold().startswith(_twin(folder))]
+        # Frames of a thousand videos share their stems, so the most telling folder narrows them down first.
+        hints.append(_key(posixpath.splitext(posixpath.basename(annotation))[0]))
+        return min(filter(None, (self._by_stem.get((hint, stem)) for hint in ("", *hints))), key=len, default=[])
 
 
 def _key(path: str) -> str:

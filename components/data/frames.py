@@ -10,6 +10,7 @@ from components.data.examples import FRACTIONS, Example, Finding
 
 ENOUGH_BOXES = 20  # so many would not all stay inside the smaller frame by chance
 SLACK = 1.02
+SLOPPY_SHARE = 0.05  # of the boxes may stick out of their true frame
 # EXIF orientations that swap the sides: after swapping x and y, are they mirrored (across, down)?
 MIRRORED = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
 
@@ -48,8 +49,9 @@ def in_upright_pixels(examples: Sequence[Example]) -> tuple[list[Example], list[
 
 def _true_frame(group: list[Example], frame: tuple[float, float], size: tuple[int, int]) -> tuple[float, float] | None:
     corners = np.array([box.corners for example in group for box in example.labels.boxes])
-    reach = corners.reshape(-1, 2).max(axis=0)
-    fits_frame, fits_size = ((reach <= SLACK * np.array(sides)).all() for sides in (frame, size))
+    fits_frame, fits_size = (
+        (corners > SLACK * np.tile(sides, 2)).any(axis=1).mean() <= SLOPPY_SHARE for sides in (frame, size)
+    )
     if fits_frame != fits_size:
         return frame if fits_frame else size
     if all(_is_sideways(example, frame) for example in group):

@@ -2,15 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from components.data.examples import PRECEDENCE, Example, Finding
+from components.data.examples import PRECEDENCE, Example, Finding, Split
 from components.data.settings import Shares
 from components.data.splits import Group, assign
 from components.errors import InputError
 
 ROBOFLOW = re.compile(r"([^/]+)\.rf\.[0-9a-zA-Z]+\.\w+$")
+Bond = tuple[int, str]  # what ties examples together; the lowest names the group
 MANY_LOOKALIKES, LOOKALIKE_SHARE = 5, 0.1  # of the held-out images
 
 
@@ -37,9 +38,37 @@ def with_groups(examples: Sequence[Example], group_by: str | None) -> tuple[list
     return list(examples), [Finding("leak", example.name, message) for example in examples if not example.group]
 
 
-def split_by_group(examples: Sequence[Example], shares: Shares, seed: int) -> tuple[list[Example], list[Finding]]:
+def group_keys(examples: Sequence[Example], originals: Mapping[str, str]) -> dict[str, str]:
+    """For each content id, a key that it shares with its copies, variants and group, and with theirs in turn.
+
+    It stays the same as members come and go: a group's name where there is one, or else the picture's content id.
+    """
+    parents: dict[Bond, Bond] = {}
+
+    def root(bond: Bond) -> Bond:
+        while bond in parents:
+            parents[bond] = parents.get(parents[bond], parents[bond])
+            bond = parents[bond]
+        return bond
+
+    pictures = {example.record.id: (2, originals.get(example.record.id, example.record.id)) for example in examples}
+    for example in examples:
+        named = enumerate((example.group and f"group:{example.group}", _roboflow_source(example)))
+        first, *others = sorted(
+            {root(pictures[example.record.id]), *(root((rank, name)) for rank, name in named if name)}
+        )
+        parents |= dict.fromkeys(others, first)
+    return {content: root(picture)[1] for content, picture in pictures.items()}
+
+
+def split_by_group(
+    examples: Sequence[Example], keys: Mapping[str, str], shares: Shares, seed: int
+) -> tuple[list[Example], list[Finding]]:
+    by_key = defaultdict(list)
+    for example in examples:
+        by_key[keys[example.record.id]].append(example)
     groups, kept, findings = [], [], []
-    for key, members in _gather(examples).items():
+    for key, members in by_key.items():
         first = min(members, key=lambda member: PRECEDENCE.index(member.split))
         staying = [member for member in members if member.split in (None, first.split)]
         findings += [_leak(member, first) for member in members if member.split not in (None, first.split)]
@@ -51,6 +80,20 @@ def split_by_group(examples: Sequence[Example], shares: Shares, seed: int) -> tu
     # In the order of their content, so that renaming files does not change the batches.
     kept.sort(key=lambda pair: pair[0].record.id)
     return [example.in_split(splits[key]) for example, key in kept], findings
+
+
+def without_foreign_splits(examples: Sequence[Example]) -> tuple[list[Example], list[Finding]]:
+    """A given held-out split with none of the training classes, such as test/unknown/, cannot judge anything."""
+    classes: dict[Split | None, set[str]] = defaultdict(set)
+    for example in examples:
+        classes[example.split].update(example.labels.class_names())
+    trained = classes["train"] | classes[None]
+    foreign = {split for split in ("validation", "test") if trained and not classes[split] & trained}
+    message = (
+        "Its split has none of the training classes, so it is left out, and a new one is drawn. Label it with them."
+    )
+    findings = [Finding("orphan", example.name, message) for example in examples if example.split in foreign]
+    return [example for example in examples if example.split not in foreign], findings
 
 
 def lookalike_findings(examples: Sequence[Example], pairs: list[tuple[str, str]]) -> list[Finding]:
@@ -71,17 +114,6 @@ def lookalike_findings(examples: Sequence[Example], pairs: list[tuple[str, str]]
         "set data.group_by to keep each in one split."
     )
     return [Finding("leak", name, message, other=twin)]
-
-
-def _gather(examples: Sequence[Example]) -> dict[str, list[Example]]:
-    """By a key that stays the same as members come and go: the group's name, or else the content."""
-    named = {source: f"group:{one.group}" for one in examples if one.group and (source := _roboflow_source(one))}
-    groups = defaultdict(list)
-    for example in examples:
-        source = _roboflow_source(example)
-        key = f"group:{example.group}" if example.group else named.get(source, source) if source else example.record.id
-        groups[key].append(example)
-    return groups
 
 
 def _roboflow_source(example: Example) -> str | None:

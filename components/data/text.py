@@ -36,7 +36,7 @@ def read_text(path: Path) -> str:
 def read_lines(path: Path) -> list[tuple[int, str]]:
     """The lines that say something, with their numbers."""
     lines = enumerate((line.strip() for line in read_text(path).splitlines()), start=1)
-    return [(count, line) for count, line in lines if line.strip(",; \t") and not line.startswith("#")]
+    return [(count, line) for count, line in lines if line.strip(",; \t") and not line.startswith("# ")]
 
 
 def fields_of(line: str) -> list[str]:

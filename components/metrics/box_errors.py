@@ -32,7 +32,7 @@ def box_errors(truth: BoxSet, detections: BoxSet, classes: int, images: int) -> 
     matches = match(truth, detections, most=len(detections) + 1)["all"]
     objects, wrong = matches.truth, matches.detections[matches.wrong[0]]
     found = np.zeros(len(objects) + 1, bool)  # the last stands for "no object"
-    found[matches.taken[0][matches.right[0]]] = True
+    found[matches.taken[matches.right[0]]] = True
 
     def best(least: float, by: str) -> np.ndarray:
         return best_of_each(*overlapping(wrong, objects, least, by), len(wrong))

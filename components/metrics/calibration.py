@@ -27,13 +27,15 @@ def balancing_weights(truth: np.ndarray) -> np.ndarray:
 
 def fit_offsets(truth: np.ndarray, logits: np.ndarray) -> np.ndarray:
     """What to add to each class's logit for the least log loss if all classes were equally common."""
-    weights, offsets = balancing_weights(truth), np.zeros(logits.shape[1])
-    wanted = np.bincount(truth, weights, len(offsets))
+    present, truth = np.unique(truth, return_inverse=True)
+    weights, fitted = balancing_weights(truth), np.zeros(len(present))
     for _ in range(60):  # Newton's method on each offset, damped because they all move at once
-        probabilities = softmax(logits + offsets)
-        slope = weights @ probabilities - wanted + offsets / OFFSET_SPREAD**2
+        probabilities = softmax(logits[:, present] + fitted)
+        slope = weights @ probabilities - np.bincount(truth, weights) + fitted / OFFSET_SPREAD**2
         curvature = weights @ (probabilities * (1 - probabilities)) + 1 / OFFSET_SPREAD**2
-        offsets -= np.clip(slope / curvature, -1, 1) / 2 * (wanted > 0)
+        fitted -= np.clip(slope / curvature, -1, 1) / 2
+    offsets = np.zeros(logits.shape[1])  # of an absent class nothing is known, so it stays at the others' mean
+    offsets[present] = fitted - fitted.mean()
     return offsets
 
 

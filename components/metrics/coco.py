@@ -22,7 +22,7 @@ class Matches:
     ranks: np.ndarray  # within its image and class
     right: np.ndarray  # [thresholds, detections]
     wrong: np.ndarray  # a detection that is neither is ignored
-    taken: np.ndarray  # where it is right, the number of its box in `truth`
+    taken: np.ndarray  # where it is right at the first threshold, the number of its box in `truth`
     truth: BoxSet  # those that have to be found
 
     @cached_property
@@ -83,7 +83,7 @@ def match(truth: BoxSet, detections: BoxSet, most: int = MOST, sizes: tuple[str,
         right = np.append(needed, False)[taken]
         wrong = (taken < 0) & (detections.areas >= low) & (detections.areas <= high)
         by_size[size] = Matches(
-            detections, ranks, right, wrong, np.append(np.cumsum(needed) - 1, -1)[taken], truth[needed]
+            detections, ranks, right, wrong, np.append(np.cumsum(needed) - 1, -1)[taken[0]], truth[needed]
         )
     return by_size
 
@@ -103,7 +103,7 @@ def _take_greedily(
 
     Detections of one rank are in different images or classes and cannot compete, so they all choose at once.
     """
-    taken = np.full((len(THRESHOLDS), len(ranks)), -1)
+    taken = np.full((len(THRESHOLDS), len(ranks)), -1, np.int32)
     free = np.ones((len(THRESHOLDS), len(crowd)), bool)
     for part in np.split(np.arange(len(i)), np.flatnonzero(np.diff(ranks[i])) + 1) if len(i) else ():
         open_to = free[:, j[part]] & (overlap[part] >= THRESHOLDS[:, None])

@@ -5,7 +5,8 @@ import tensorflow as tf
 
 from components.ops.boxes import iou
 
-CANDIDATES_PER_DETECTION = 4
+CANDIDATES_PER_DETECTION = 16  # an object is found by up to nine slots
+AVERAGED, VOTERS = 100, 1000  # so that averaging costs the same however crowded the images are
 
 
 def suppress(
@@ -13,8 +14,8 @@ def suppress(
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor]:
     """One image's [N, 4] boxes and [N, classes] scores to `most` rows of boxes, scores and classes, and their count.
 
-    Rows are best first, and zero after the count. A kept box becomes the mean of those that it suppressed and
-    itself, weighted by score, which is steadier than any one of them.
+    Rows are best first, and zero after the count. Each of the best kept boxes becomes the mean of itself and those
+    that it suppressed, weighted by score, which is steadier than any one of them.
     """
     count, classes = scores.shape
     scores, chosen = tf.math.top_k(tf.reshape(scores, [-1]), min(CANDIDATES_PER_DETECTION * most, count * classes))
@@ -32,9 +33,11 @@ def suppress(
         pad_to_max_output_size=True,
     )
     kept = tf.ensure_shape(kept, [most])
-    near = iou(tf.gather(apart, kept)[:, None], apart[None], keras.ops) > threshold
-    weights = tf.cast(near, tf.float32) * scores**2
-    merged = weights @ boxes / tf.maximum(tf.reduce_sum(weights, axis=1, keepdims=True), 1e-12)
+    near = iou(tf.gather(apart, kept[:AVERAGED])[:, None], apart[None, :VOTERS], keras.ops) > threshold
+    weights = tf.cast(near, tf.float32) * scores[:VOTERS] ** 2
+    merged = weights @ boxes[:VOTERS] / tf.maximum(tf.reduce_sum(weights, axis=1, keepdims=True), 1e-12)
+    merged = tf.where((kept[:AVERAGED] < VOTERS)[:, None], merged, tf.gather(boxes, kept[:AVERAGED]))
+    merged = tf.concat([merged, tf.gather(boxes, kept[AVERAGED:])], axis=0)
     real = tf.range(most) < found
     return (
         tf.where(real[:, None], merged, 0.0),

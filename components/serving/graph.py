@@ -51,6 +51,8 @@ class ServingGraph:
         return tf.ensure_shape(tf.pad(resized, margins, constant_values=PADDING), self._answer_specs[0].shape)
 
     def _answer(self, canvases: tf.Tensor, sizes: tf.Tensor) -> Outputs:
+        with tf.control_dependencies([tf.debugging.Assert(tf.size(sizes) > 0, ["The batch holds no image."])]):
+            canvases = tf.identity(canvases)
         return self.method.answer(self._network(canvases), sizes, self.calibration)
 
     @tf.autograph.experimental.do_not_convert

@@ -65,7 +65,7 @@ def _open_path(path: Path) -> Iterator[Opened]:
         return
     names = [name for name in walk(path) if is_image(name)]
     if not names:
-        raise InputError(f"{path}: it holds no images. Give image files, or a folder of them.")
+        yield Opened({"path": str(path)}, partial(_fail, images.UnreadableImage("the folder holds no images")))
     for name in names:
         yield Opened({"path": str(path / name)}, partial(_read, path / name), name)
 

@@ -18,7 +18,7 @@ SAVED_MODEL = "saved_model"  # its folder in the artifact of the export stage
 
 @dataclass(frozen=True)
 class Manifest:
-    id: str  # the key of the export's artifact
+    id: str  # the key of its artifact and a hash of its weights, which a GPU or a budget in minutes can vary
     plan: Plan
     calibration: Calibration
     metrics: Metrics

@@ -7,7 +7,6 @@ from typing import Any
 
 from PIL import Image
 
-from components.errors import InputError
 from components.ops.images import UnreadableImage
 
 SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv"})
@@ -20,7 +19,7 @@ def _library() -> Any:
     try:
         import av
     except ImportError as error:
-        raise InputError("Videos need the `video` extra. In convpipe's folder: pip install '.[video]'") from error
+        raise UnreadableImage("videos need the `video` extra; in convpipe's folder, pip install '.[video]'") from error
     return av
 
 

@@ -7,14 +7,15 @@ from pathlib import Path
 import keras
 import numpy as np
 import tensorflow as tf
+from PIL import Image
 
 from components import progress
-from components.data.examples import Example, Index
+from components.data.examples import Example, Index, content_id
 from components.data.packs import Packs
 from components.errors import ConvpipeError
 from components.figures.blocks import table
 from components.files import read_json
-from components.ops import images
+from components.ops import graph_decoding, images
 from components.serving.graph import ServingGraph
 from components.serving.manifest import KERAS_FILE, SAVED_MODEL, TRAINED_ON, Manifest
 from components.serving.settings import ExportSettings
@@ -35,7 +36,8 @@ def run(job: Job, export: ExportSettings) -> Summary:
     graph = ServingGraph(model, task.method(plan), evaluation.calibration)
     graph.write(folder)
     shutil.copy(job.inputs["train"] / "model.keras", folder / KERAS_FILE)
-    Manifest(job.key, plan, evaluation.calibration, evaluation.test).save(folder)
+    weights = content_id(b"".join(array.tobytes() for array in model.get_weights()))
+    Manifest(f"{job.key}-{weights}", plan, evaluation.calibration, evaluation.test).save(folder)
     seen = (content for example in index.split("train") for content in (example.record.id, *example.copies))
     (folder / TRAINED_ON).write_text("".join(f"{content}\n" for content in seen))
 
@@ -54,18 +56,23 @@ def run(job: Job, export: ExportSettings) -> Summary:
 
 
 def largest_gap(folder: Path, graph: ServingGraph, task: Task, examples: Sequence[Example], packs: Packs) -> float:
-    """Between the reloaded export, given files, and the plain Keras model, given Pillow's pixels."""
+    """Between the reloaded export, given files, and the plain Keras model, given their pixels."""
     serve = tf.saved_model.load(str(folder)).signatures["serving_default"]
+    decode = tf.function(graph_decoding.decode, input_signature=[tf.TensorSpec([], tf.string)], autograph=False)
     served, canvases, sizes = [], [], []
     for example in examples:
         data = packs.original(example.record)
-        picture = images.decode(data)
+        picture = np.asarray(images.decode(data))
         try:
-            served += rows(serve(image_bytes=tf.constant([data])))
+            pixels = decode(data).numpy()
         except tf.errors.InvalidArgumentError:  # a format that the graph refuses
-            served += rows(serve(image_bytes=tf.constant([images.encode(picture)])))
-        canvases.append(graph.fit(np.asarray(picture)[None]))
-        sizes.append((picture.height, picture.width))
+            data, pixels = images.encode(Image.fromarray(picture)), picture
+        # The decoders round CMYK differently, so they are compared apart from the network.
+        if pixels.shape != picture.shape or (np.maximum(pixels, picture) - np.minimum(pixels, picture)).mean() > 1:
+            return float("inf")
+        served += rows(serve(image_bytes=tf.constant([data])))
+        canvases.append(graph.fit(pixels[None]))
+        sizes.append(pixels.shape[:2])
     outputs = graph.model(tf.concat(canvases, axis=0), training=False)
     expected = rows(graph.method.answer(outputs, tf.constant(sizes), graph.calibration))
     return float(np.max([task.disagreement(*pair) for pair in zip(served, expected, strict=True)]))

@@ -1,5 +1,6 @@
 """Publish the export as the next numbered version in the serving folder, if it passes the gate."""
 
+import errno
 import shutil
 from pathlib import Path
 
@@ -19,26 +20,42 @@ def run(job: Job, push: PushSettings) -> Summary:
     _gate(manifest, push.min)
     try:
         serving.mkdir(parents=True, exist_ok=True)
-    except (FileExistsError, NotADirectoryError, PermissionError) as error:
-        raise InputError(f"{serving}: no folder can be made here ({error.strerror}). Change push.to.") from error
-    with FileLock(serving / ".lock"):
-        number, action = max(versions(serving), default=0), None
-        newest = serving / str(number)
-        if not ((newest / MANIFEST).exists() and Manifest.load(newest).id == manifest.id):
-            action = f"it replaces version {number}" if number else "nothing is served yet"
-            # TensorFlow Serving looks at numbered folders only, so it never sees the draft.
-            draft, newest = serving / ".draft", serving / str(number + 1)
-            shutil.rmtree(draft, ignore_errors=True)
-            shutil.copytree(export, draft)
-            publish(draft, newest)
+        with FileLock(serving / ".lock"):
+            newest, action = _publish(export, manifest, serving)
+    except OSError as error:
+        if error.errno not in (errno.EEXIST, errno.ENOTDIR, errno.EACCES, errno.EROFS):
+            raise
+        raise InputError(f"{serving}: nothing can be written here ({error.strerror}). Change push.to.") from error
     floors = [
         [f"{name} at least {least:g}", f"passed with {manifest.metrics[name]:.3f}"] for name, least in push.min.items()
     ]
     return Summary([table("Serving", [], [["version", newest.name], *floors])], {"pushed": str(newest)}, action=action)
 
 
+def _publish(export: Path, manifest: Manifest, serving: Path) -> tuple[Path, str | None]:
+    """The version that serves the export, and why it had to be written, if it did."""
+    number = max(versions(serving), default=0)
+    newest = serving / str(number)
+    if (newest / MANIFEST).exists():
+        served = Manifest.load(newest)
+        if served.id == manifest.id:
+            return newest, None
+        if served.plan.task != manifest.plan.task or not set(served.plan.classes) & set(manifest.plan.classes):
+            raise Refused(
+                f"Not pushed: {newest} serves a model for another job ({served.plan.task}: "
+                f"{', '.join(served.plan.classes[:3])}). Set another `name` or `push.to`; nothing is trained again."
+            )
+    # TensorFlow Serving looks at numbered folders only, so it never sees the draft.
+    draft = serving / ".draft"
+    shutil.rmtree(draft, ignore_errors=True)
+    shutil.copytree(export, draft)
+    publish(draft, serving / str(number + 1))
+    return serving / str(number + 1), f"it replaces version {number}" if number else "nothing is served yet"
+
+
 def _gate(manifest: Manifest, floors: dict[str, float]) -> None:
     for name, least in floors.items():
-        value = manifest.metrics.get(name, float("nan"))
-        if not value >= least:
+        if name not in manifest.metrics:
+            raise Refused(f"Not pushed: push.min asks for {name}, and the test split has nothing to measure it on.")
+        if not (value := manifest.metrics[name]) >= least:
             raise Refused(f"Not pushed: {name} is {value:.4f} on the test split, and push.min asks for {least:g}.")

@@ -4,7 +4,7 @@ from components import progress
 from components.data.classes import class_findings, images_by_class, natural_order, with_one_spelling
 from components.data.copies import without_copies
 from components.data.examples import SPLITS, Example, Finding, Index
-from components.data.groups import lookalike_findings, split_by_group, with_groups
+from components.data.groups import group_keys, lookalike_findings, split_by_group, with_groups, without_foreign_splits
 from components.data.settings import Shares
 from components.data.similarity import Similarity
 from components.errors import InputError, suggest
@@ -80,18 +80,20 @@ def _of_wanted_classes(
 def _split(examples: list[Example], job: Job, shares: Shares, seed: int, findings: list[Finding]) -> list[Example]:
     similarity = Similarity(list({example.record.id: example.record for example in examples}.values()), job.packs)
     originals = similarity.originals()
-
-    def attempt(given: list[Example]) -> tuple[list[Example], list[Finding]]:
+    keys = group_keys(examples, originals)
+    examples, about_splits = without_foreign_splits(examples)
+    findings += about_splits
+    # As few of the given splits as possible are given up, if they leave nothing to train on.
+    for given_up in ((), ("train", "validation"), SPLITS):
+        given = [example.in_split(None) if example.split in given_up else example for example in examples]
         distinct, about_copies = without_copies(given, originals)
-        split, leaks = split_by_group(distinct, shares, seed)
-        return split, about_copies + leaks
-
-    split, found = attempt(examples)
-    if any(example.split for example in examples) and not any(example.split == "train" for example in split):
-        split, found = attempt([example.in_split(None) for example in examples])
-        message = "The given splits leave nothing to train on that is not also held out, so new ones are drawn."
+        split, leaks = split_by_group(distinct, keys, shares, seed)
+        if any(example.split == "train" for example in split):
+            break
+    if given_up and any(example.split == "train" for example in examples):
+        message = f"Every training image is also held out, so the splits {', '.join(given_up)} are drawn anew."
         findings.append(Finding("leak", "", f"{message} Give each split images of its own."))
-    findings += found + lookalike_findings(split, similarity.lookalikes())
+    findings += about_copies + leaks + lookalike_findings(split, similarity.lookalikes())
     return split
 
 

@@ -7,12 +7,13 @@ from typing import Any
 import keras
 
 MAX_GRADIENT_NORM = 10.0
+# Decay is added below, which makes Adam AdamW.
 # name -> class, its arguments, and its usual learning rate as a multiple of Adam's
 OPTIMIZERS: dict[str, tuple[Any, dict[str, Any], float]] = {
     "sgd": (keras.optimizers.SGD, {}, 50),
     "momentum": (keras.optimizers.SGD, {"momentum": 0.9, "nesterov": True}, 10),
     "adam": (keras.optimizers.Adam, {}, 1),
-    "adamw": (keras.optimizers.AdamW, {}, 1),
+    "adamw": (keras.optimizers.Adam, {}, 1),
 }
 
 
@@ -24,10 +25,13 @@ def create(
 
     class WithFactors(base):  # type: ignore[valid-type, misc]
         def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
-            super().update_step(gradient, variable, learning_rate * factors[self._get_variable_index(variable)])
+            rate = learning_rate * factors[self._get_variable_index(variable)]
+            # Keras's own decay would ignore the factor, and wear pretrained kernels away.
+            if weight_decay and len(variable.shape) > 1:
+                self.assign_sub(variable, variable * (rate * weight_decay))
+            super().update_step(gradient, variable, rate)
 
-    optimizer = WithFactors(weight_decay=weight_decay, global_clipnorm=MAX_GRADIENT_NORM, **arguments)
-    optimizer.exclude_from_weight_decay([variable for variable in variables if variable.ndim < 2])
+    optimizer = WithFactors(global_clipnorm=MAX_GRADIENT_NORM, **arguments)
     if scale_loss:
         optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
     optimizer.build(variables)

@@ -49,9 +49,12 @@ push:
 
 def init(data: DataArgument) -> None:
     """Print a commented config for some data."""
-    path = load_config(data).data.path
+    given = load_config(data).data
+    path = given.path
     with TemporaryDirectory() as scratch:
-        listing = scan(Source(str(unpack(Path(path), Path(scratch) / "data")) if is_archive(path) else path))
+        listing = scan(
+            Source(str(unpack(Path(path), Path(scratch) / "data")) if is_archive(path) else path), given.format
+        )
     task = task_named(listing.task)
     classes = natural_order(name for entry in listing.entries for name in entry.labels.class_names())
     found = f"{counted(len(listing.entries), 'image')} of {counted(len(classes), 'class')}" if classes else "Data"

@@ -7,6 +7,7 @@ in containers also has `unpack(shard, root)`, which yields each entry with its e
 from importlib import import_module
 from types import ModuleType
 
+from components.data.doubts import refuse_unread_labels, without_doubt
 from components.data.examples import Listing
 from components.data.source import SCHEMES, Source
 from components.errors import InputError
@@ -32,11 +33,14 @@ def scan(source: Source, format_name: str | None = None, task: str | None = None
     if not source.target.startswith(SCHEMES) and not source.root.is_dir():
         raise InputError(f"{source.target}: no such folder or file. Check the path.")
     other = None
-    for name in [format_name] if format_name else READERS:
+    names = [format_name] if format_name else list(READERS)
+    for place, name in enumerate(names, start=1):
         listing = reader(name).scan(source)
         if listing and task in (None, listing.task):
-            return listing
+            rivals = (reader(rival).scan(source) for rival in names[place:])
+            return listing if format_name else without_doubt(listing, rivals, source)
         other = other or listing
+    refuse_unread_labels(source)
     if other:
         raise InputError(
             f"{source.target}: its labels (format '{other.format}') are for the task '{other.task}', "

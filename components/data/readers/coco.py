@@ -53,7 +53,10 @@ def as_document(content: Any, path: Path) -> Document | None:
         return None
     try:
         images = {identifier(image["id"]): image for image in content["images"]}
-        categories = {identifier(one["id"]): class_name(str(one["name"])) for one in content["categories"]}
+        categories = {
+            identifier(one["id"]): class_name(str("" if one["name"] is None else one["name"]))
+            for one in content["categories"]
+        }
         annotations = [dict(one) for one in content["annotations"]]
     except (KeyError, TypeError, ValueError) as error:
         raise BadAnnotation(path, f"It lacks what COCO requires ({error}). Export it again.") from error
@@ -95,7 +98,7 @@ def _collect(collector: Collector, document: Document, name: str) -> None:
 def _box(annotation: dict[str, Any], categories: dict[str, str]) -> Box:
     x, y, width, height = xywh(annotation)
     category = identifier(annotation.get("category_id"))
-    if category not in categories:
-        raise ValueError(f"its category {category} is not listed")
+    if not categories.get(category):
+        raise ValueError(f"its category {category} is not listed, or has no name")
     area = number(annotation.get("area") or 0) or None
     return Box(categories[category], (x, y, x + width, y + height), flag(annotation.get("iscrowd")), area=area)

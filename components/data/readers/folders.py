@@ -38,7 +38,10 @@ def _split_folders(paths: list[Parts]) -> dict[str, Split]:
     has_classes = any(len(parts) > 1 and parts[0] in splits for parts in paths)
     all_named = len(splits) == len(tops)
     several = len(set(splits.values())) > 1
-    return splits if (has_classes and (all_named or several)) or (all_named and several) else {}
+    # train/cat/ and train/dog/ beside flat folders such as predict/
+    nested = {tuple(parts[:2]) for parts in paths if parts and (parts[0] in splits or len(parts) > 1)}
+    alone_with_classes = len(nested) > 1 and all(len(parts) == 2 and parts[0] in splits for parts in nested)
+    return splits if alone_with_classes or (has_classes and (all_named or several)) or (all_named and several) else {}
 
 
 def _inside_split(folders: Parts) -> Parts:

@@ -16,29 +16,20 @@ from components.data.text import BadAnnotation, frame_of, number, read_bytes, re
 # Each column's usual titles, the likeliest first, in lower case and without separators.
 TITLES = {
     "file": (
-        "filename",
-        "file",
-        "filepath",
-        "imagepath",
-        "path",
-        "image",
-        "imagename",
-        "imagefile",
-        "imageid",
-        "img",
-        "id",
+        *("filename", "file", "filepath", "imagepath", "path", "image"),
+        *("imagename", "imagefile", "imageid", "img", "id"),
     ),
     "label": ("label", "class", "classname", "labelname", "category", "labels"),
-    "xmin": ("xmin", "x0", "left"),
-    "ymin": ("ymin", "y0", "top"),
+    "xmin": ("xmin", "left"),
+    "ymin": ("ymin", "top"),
     "xmax": ("xmax", "right"),
     "ymax": ("ymax", "bottom"),
     "width": ("width", "imagewidth"),
     "height": ("height", "imageheight"),
-    "split": ("split", "set", "subset"),
+    "split": ("split", "set"),
 }
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
-BOX_HINTS = {"x", "y", "x1", "y1", "bbox", "bboxx", "xcenter", "cx", *CORNERS}
+BOX_HINT = re.compile(r"(b?box)?([xy][012]?|[xy]cent(er|re)|c[xy])|b?box(es)?")
 LINES_ABOVE_HEADER = 20
 Row = dict[str, str]
 
@@ -67,7 +58,11 @@ def scan(source: Source) -> Listing | None:
 def _collect(collector: Collector, name: str, rows: list[Row]) -> None:
     by_image: dict[tuple[str, Split | None], list[Row]] = defaultdict(list)
     for row in rows:
-        by_image[row["file"], split_named(row.get("split", "")) or split_of(name)].append(row)
+        split = split_named(row.get("split", ""))
+        if row.get("split") and not split:
+            cause = f"Line {row['line']}: '{row['split']}' is no split. Write train, validation or test."
+            raise BadAnnotation(collector.source.root / name, cause)
+        by_image[row["file"], split or split_of(name)].append(row)
     for (reference, split), own in by_image.items():
         image = collector.find(name, reference)
         if own[0].get("group"):
@@ -108,7 +103,7 @@ def _rows(path: Path, group_by: str | None) -> Iterator[Row]:
             for header in islice(lines, LINES_ABOVE_HEADER):
                 if columns := _columns(header, path, group_by):
                     for cells in lines:
-                        if any(cell.strip() for cell in cells) and cells != header and not cells[0].startswith("#"):
+                        if any(cell.strip() for cell in cells) and cells != header and not cells[0].startswith("# "):
                             yield _row(cells, columns, len(header), lines.line_num, path)
                     return
     except csv.Error as error:
@@ -125,14 +120,16 @@ def _row(cells: list[str], columns: dict[str, int], width: int, line: int, path:
 
 def _columns(header: list[str], path: Path, group_by: str | None) -> dict[str, int] | None:
     titles = [_plain(title) for title in header]
-    if {"x1", "y1", "x2", "y2"} <= set(titles):
-        titles = [dict(zip(("x1", "y1", "x2", "y2"), CORNERS, strict=True)).get(title, title) for title in titles]
+    for numbered in (("x1", "y1", "x2", "y2"), ("x0", "y0", "x1", "y1")):
+        if set(numbered) <= set(titles):
+            titles = [dict(zip(numbered, CORNERS, strict=True)).get(title, title) for title in titles]
     columns = {
         key: titles.index(found[0]) for key, usual in TITLES.items() if (found := [t for t in usual if t in titles])
     }
     if not columns.keys() >= {"file", "label"}:
         return None
-    if BOX_HINTS & set(titles) and not columns.keys() >= set(CORNERS):
+    has_boxes = columns.keys() & CORNERS or any(map(BOX_HINT.fullmatch, titles))
+    if has_boxes and not columns.keys() >= set(CORNERS):
         raise BadAnnotation(path, "It seems to hold boxes, which need the columns xmin, ymin, xmax and ymax. Add them.")
     return columns | ({"group": titles.index(_plain(group_by))} if group_by and _plain(group_by) in titles else {})
 

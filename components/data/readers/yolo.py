@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from components.data.collector import Collector, is_split_list
-from components.data.examples import FRACTIONS, Box, Labels, Listing
-from components.data.source import SPLIT_WORDS, Source, class_name, is_image, walk
+from components.data.collector import Collector
+from components.data.examples import FRACTIONS, Box, Finding, Labels, Listing
+from components.data.finder import Finder
+from components.data.source import SPLIT_WORDS, Source, class_name, is_image, split_of, walk
 from components.data.text import BadAnnotation, fields_of, number, read_bytes, read_lines
 from components.errors import InputError
 from components.yaml_text import parse_yaml
@@ -27,25 +28,30 @@ def scan(source: Source) -> Listing | None:
     parts = dict(_parts(source, where, description))
     files = sorted({name for names in parts.values() for name in names} | set(source.files))
     listed = {name for names in parts.values() for name in names if is_image(name)}
-    texts = [name for name in files if name.lower().endswith(".txt") and not is_split_list(name)]
-    texts = [name for name in texts if not name.lower().endswith(NAME_FILES)]
+    texts = [name for name in files if name.lower().endswith(".txt")]
     if not texts:
         return None
 
     collector = Collector(source, [name for name in files if is_image(name)])
-    paired = {name for name in texts if collector.finder.find(PurePosixPath(name).stem, name)}
+    paired = {name for name in texts if collector.is_label_file(name)}
     if not any(_has_rows(source.root / name) for name in sorted(paired)[:: len(paired) // PROBED + 1]):
         return None
-    names = _names(source, where, description)
+    names = _names(source, where, description, paired)
+    for key, members in parts.items():
+        for name in members:
+            collector.splits[name].append(SPLIT_WORDS[key])
+    # Where a split's path leads nowhere, its images may well lie in a folder of a slightly other name.
+    lost_splits = {SPLIT_WORDS[key] for key, members in parts.items() if not members and description[key]}
+    listed |= {name for name in collector.images if split_of(posixpath.dirname(name)) in lost_splits}
     for name in texts:
         with collector.reading(name):
             if name in paired or _has_rows(source.root / name):
                 image = collector.find(name, PurePosixPath(name).stem)
-                if image and (not listed or image in listed):
+                if image and listed and image not in listed:
+                    message = f"No split in {where} lists it, so it is left out. Add it to one."
+                    collector.findings.append(Finding("orphan", image, message))
+                elif image:
                     collector.add(image, _labels(source.root / name, names, "kpt_shape" in description))
-    for key, members in parts.items():
-        for name in members:
-            collector.splits[name].append(SPLIT_WORDS[key])
     if listed:
         collector.images = sorted(listed)
     else:
@@ -62,7 +68,7 @@ def _description(source: Source) -> tuple[str, dict[str, Any]] | None:
     found = []
     for name in source.candidates(".yaml", ".yml"):
         data = read_bytes(source.root / name)
-        if re.search(rb"^\W{0,3}(names|nc)\s*:", data, re.MULTILINE):
+        if re.search(rb"(^\W{0,3}|[\r\n])(names|nc)\s*:", data):
             content = parse_yaml(data, source.root / name)
             found += [(name, content)] if isinstance(content, dict) else []
     if len(found) > 1 and len({str(content.get("names")) for _, content in found}) > 1:
@@ -73,7 +79,7 @@ def _description(source: Source) -> tuple[str, dict[str, Any]] | None:
 def _parts(source: Source, where: str, description: dict[str, Any]) -> Iterator[tuple[str, list[str]]]:
     """The files of each split that data.yaml names, also where they lie outside its folder."""
     home = (source.root / where).parent
-    for key in description.keys() & SPLIT_WORDS.keys():
+    for key in sorted(description.keys() & SPLIT_WORDS.keys()):
         references = description[key] if isinstance(description[key], list) else [description[key]]
         names: list[str] = []
         for reference in filter(None, references):
@@ -89,7 +95,7 @@ def _locate(home: Path, base: str, reference: str) -> Path | None:
     base, reference = base.replace("\\", "/"), reference.replace("\\", "/")
     steps = [part for part in reference.split("/") if part not in ("", ".", "..")]
     tails = [home.joinpath(*steps[start:]) for start in range(len(steps))]
-    candidates = [*tails[:1], home / base / reference, home / reference, *tails[1:]]
+    candidates = [home / base / reference] * (base not in ("", ".")) + [*tails[:1], home / reference, *tails[1:]]
     return next((path for path in candidates if path.exists()), None)
 
 
@@ -98,15 +104,21 @@ def _files_of(path: Path, source: Source) -> list[str]:
     if path.is_dir():
         images = [path / name for name in walk(path) if is_image(name)]
     else:
-        located = (_locate(path.parent, "", line) for _, line in read_lines(path))
-        images = [image for image in located if image]
-    names = [posixpath.normpath(Path(os.path.relpath(image, source.root)).as_posix()) for image in images]
+        finder, images = Finder(source.images), []
+        for _, line in read_lines(path):
+            found = [source.root / name for name in finder.find(line, _relative(path, source))]
+            images += found if len(found) == 1 else filter(None, [_locate(path.parent, "", line)])
+    names = [_relative(image, source) for image in images]
     outside = [posixpath.splitext(name)[0] + ".txt" for name in names if name.startswith("../")]
     labels = {*outside, *("/labels/".join(name.rsplit("/images/", 1)) for name in outside)}
     return names + [name for name in labels if (source.root / name).is_file()]
 
 
-def _names(source: Source, where: str, description: dict[str, Any]) -> dict[int, str] | None:
+def _relative(path: Path, source: Source) -> str:
+    return Path(os.path.relpath(path, source.root)).as_posix()
+
+
+def _names(source: Source, where: str, description: dict[str, Any], label_files: set[str]) -> dict[int, str] | None:
     names = description.get("names")
     if isinstance(names, list):
         names = dict(enumerate(names))
@@ -118,7 +130,7 @@ def _names(source: Source, where: str, description: dict[str, Any]) -> dict[int,
     lists = {
         tuple(class_name(line) for _, line in read_lines(source.root / name)): name
         for name in source.files
-        if name.lower().endswith(NAME_FILES)
+        if name.lower().endswith(NAME_FILES) and name not in label_files
     }
     longest = max(lists, key=len, default=())
     for other, name in lists.items():
@@ -131,7 +143,7 @@ def _labels(path: Path, names: dict[int, str] | None, has_points: bool) -> Label
     boxes = []
     for count, line in read_lines(path):
         try:
-            boxes.append(_box([number(field) for field in fields_of(line)], names, has_points))
+            boxes += [] if line[0] == "#" else [_box([number(field) for field in fields_of(line)], names, has_points)]
         except ValueError as error:
             raise BadAnnotation(path, f"Line {count}: {error}. Correct it.") from error
     return Labels(boxes=tuple(boxes), frame=FRACTIONS)

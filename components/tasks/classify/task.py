@@ -107,7 +107,9 @@ class Classify(Task):
         return explain(outcome, packs)
 
     def disagreement(self, first: Answer, second: Answer) -> float:
-        return float(np.abs(first["probabilities"] - second["probabilities"]).max())
+        is_tie = np.isclose(first["probabilities"], first["score"], atol=1e-3).sum() > 1
+        other_label = first["label"] != second["label"] and not is_tie
+        return float(np.max(np.abs(first["probabilities"] - second["probabilities"]), initial=other_label))
 
     def describe(self, answer: Answer, threshold: float | None) -> dict[str, Any]:
         score = float(answer["score"])

@@ -10,7 +10,7 @@ from components.tasks.detect.results import LEAST_SCORE
 from components.tasks.detect.yolo_loss import X
 from components.tasks.task import Plan
 
-SUPPRESSION_IOU = 0.6
+SUPPRESSION_IOU = 0.5
 
 
 def detections(

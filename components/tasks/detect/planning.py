@@ -1,11 +1,11 @@
 """The default detector, input size and anchors for some data."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
-from components.data.examples import Example, Finding
+from components.data.examples import Box, Example, Finding
 from components.errors import InputError
 from components.models.settings import ModelSettings
 from components.ops.anchors import fit_anchors
@@ -15,7 +15,8 @@ from components.tasks.task import Plan, image_sizes, weights_kind
 
 METHODS = {"yolo": "components.tasks.detect.yolo:Yolo"}
 STEP = 32  # the coarsest stride
-WANTED_SIDE = 20  # pixels on the canvas, for all but the smallest tenth of the boxes
+WANTED_SIDE = 16  # pixels on the canvas, for all but the smallest fifth of a class
+A_HANDFUL = 10
 LEARNABLE_SIDE = 6
 LONG_SIDES = {"cpu": (256, 640), "gpu": (416, 1280)}
 ANCHORS = 6
@@ -56,9 +57,14 @@ def too_small(plan: Plan, examples: Sequence[Example]) -> list[Finding]:
 def _input_size(examples: Sequence[Example], device: str) -> tuple[int, int]:
     """As small as the small boxes allow, in a shape that wastes little on padding."""
     images, (least, most) = image_sizes(examples), LONG_SIDES[device]
-    probe = Canvas(10_000, 10_000, letterbox=True)
-    shares = np.concatenate([_box_sizes(example, probe).prod(axis=1) ** 0.5 for example in examples]) / probe.width
-    wanted = WANTED_SIDE / np.percentile(shares, 10) if len(shares) else least
+    shares = defaultdict(list)  # each box's side as a share of its image's long side, by class
+    for example in examples:
+        for box in _trained_on(example):
+            side = ((box.corners[2] - box.corners[0]) * (box.corners[3] - box.corners[1])) ** 0.5
+            shares[box.name].append(side / max(example.record.width, example.record.height))
+    # AP counts every class alike, so the one with the smallest boxes decides, unless it is a mere handful.
+    telling = [own for own in shares.values() if len(own) >= A_HANDFUL] or shares.values()
+    wanted = WANTED_SIDE / min((np.percentile(own, 20) for own in telling), default=1)
     # Enlarging an image adds no detail, though a little of it gives its small objects more cells.
     long_side = np.clip(min(max(wanted, least), 1.25 * np.median(images.max(axis=1))), 4 * STEP, most)
     shape = np.percentile(images / images.max(axis=1, keepdims=True), 90, axis=0)
@@ -76,6 +82,10 @@ def _class_weights(examples: Sequence[Example], classes: list[str]) -> list[floa
 
 def _box_sizes(example: Example, canvas: Canvas) -> np.ndarray:
     """[N, 2] widths and heights on the canvas, of the boxes that are trained on."""
-    corners = np.reshape([box.corners for box in example.labels.boxes if not (box.crowd or box.difficult)], (-1, 4))
+    corners = np.reshape([box.corners for box in _trained_on(example)], (-1, 4))
     scale = min(canvas.height / example.record.height, canvas.width / example.record.width)
     return np.asarray((corners[:, 2:] - corners[:, :2]) * scale)
+
+
+def _trained_on(example: Example) -> list[Box]:
+    return [box for box in example.labels.boxes if not (box.crowd or box.difficult)]

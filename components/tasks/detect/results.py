@@ -65,7 +65,7 @@ class Results:
         """For each object of a class, the score of the box that found it, or 0."""
         matches, found = self.matches, self.matches.right[0]
         scores = np.zeros(len(matches.truth))
-        scores[matches.taken[0][found]] = matches.detections.scores[found]
+        scores[matches.taken[found]] = matches.detections.scores[found]
         return scores[matches.truth.classes == self.outcome.classes.index(name)]
 
     def strays(self) -> BoxSet:

@@ -107,7 +107,10 @@ class Detect(Task):
         return Results(outcome).metrics()
 
     def intervals(self, outcome: Outcome) -> dict[str, tuple[float, float]]:
-        return bootstrap(Results(outcome).resampled, len(outcome.examples), draws=200)
+        results = Results(outcome)
+        # A draw costs as much as there are boxes, and with very many the interval is too narrow to need a fine one.
+        draws = int(np.clip(2e7 // (len(results.detections) + 1), 40, 400))
+        return bootstrap(results.resampled, len(outcome.examples), draws)
 
     def uncalibrated(self, classes: list[str]) -> Calibration:
         return {"threshold": USUAL_THRESHOLD}
@@ -143,7 +146,8 @@ class Detect(Task):
 
     def disagreement(self, first: Answer, second: Answer) -> float:
         # Not the largest gap: rounding can decide which of two nearly equal boxes suppresses the other.
-        return float(np.median([*_gaps(first, second), *_gaps(second, first)] or [0]))
+        gap = float(np.quantile([*_gaps(first, second), *_gaps(second, first)] or [0], 0.75))
+        return max(gap, float(abs(first["confident"] - second["confident"]) > 1 + first["confident"] // 10))
 
     def describe(self, answer: Answer, threshold: float | None) -> dict[str, Any]:
         scores = answer["scores"]

@@ -36,13 +36,13 @@ class Yolo(Method):
     def defaults(self, examples: Sequence[Example], device: str) -> Defaults:
         epochs = np.clip(450 / len(examples) ** 0.5, 5, 80) * (1 if self.plan.pretrained else 2)
         if device == "gpu":
-            return Defaults(5 * epochs, 16, 2e-3, 0.05)
-        return Defaults(epochs, 8, 3e-3, 0.05)
+            return Defaults(5 * epochs, 16, 3e-3, 0.05)
+        return Defaults(epochs, 8, 6e-3, 0.05)
 
     def phases(self, model: keras.Model, examples: Sequence[Example], device: str) -> list[Phase]:
         if not self.plan.pretrained:
             return [Phase("training", 1, {layer.name: 1 for layer in model.layers})]
-        rates = dict.fromkeys(layers_from_stride(model, X("STRIDE", 8)), X("RATE", 0.15))
+        rates = dict.fromkeys(layers_from_stride(model, X("STRIDE", 16) if device == "cpu" else 2), X("RATE", 0.04))
         return [Phase("fine-tuning", 1, rates | {layer.name: 1 for layer in head_layers(model)})]
 
     def targets(self, examples: Sequence[Example], views: Sequence[View]) -> dict[str, np.ndarray]:
@@ -50,7 +50,7 @@ class Yolo(Method):
         rows, ignored = [], []
         for view in views:
             shown = (view.boxes[:, 2:] - view.boxes[:, :2]).min(axis=1) >= 1
-            wanted = shown & (view.tags >= 0) & (view.visible >= LEAST_VISIBLE)
+            wanted = shown & (view.tags >= 0) & (view.visible >= X("VIS", LEAST_VISIBLE))
             boxes = view.boxes[wanted]
             slots, suits, own = self.grid.candidates(boxes)
             rows.append(

@@ -17,7 +17,7 @@ X = lambda k, d: type(d)(os.environ.get(k, d))
 
 SLOTS_PER_BOX = 8
 OVERLAP_POWER = 4.0
-BOX_WEIGHT = 3.0
+BOX_WEIGHT = 4.0
 
 
 def yolo_losses(
