@@ -30,6 +30,7 @@ class State:
     steps: int
     threads: int  # the weights depend on it
     step: int = 0
+    averaged_at: int = 0
     checks: list[Check] = field(default_factory=list)
     best: Check | None = None
     recent_losses: dict[str, float] = field(default_factory=dict)  # sums since the last check
@@ -53,7 +54,7 @@ class Checkpoint:
         self._due = now + min(LONGEST_GAP, max(SHORTEST_GAP, 100 * (now - start)))  # about 1% of the time
 
     def load(self) -> tuple[State, dict[str, Weights]]:
-        groups: dict[str, Weights] = {"model": [], "optimizer": [], "best": []}
+        groups: dict[str, Weights] = {"model": [], "optimizer": [], "best": [], "average": []}
         with np.load(self.path) as stored:
             for name in stored.files:
                 if name != "state":

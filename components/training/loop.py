@@ -25,6 +25,8 @@ from components.training.stepper import Stepper
 MOST_CHECKS = 10
 IMAGES_PER_VALIDATED_IMAGE = 6  # at least this many are trained on between checks, so that checks stay cheap
 TIMING_SECONDS = 3.0
+AVERAGING_POWER = 5  # a step counts as its number to one less than this
+MOST_AVERAGED, LEAST_AVERAGING_GAP = 200, 4  # each update copies all weights from the device
 
 
 class Loop:
@@ -43,6 +45,7 @@ class Loop:
         self.steppers = [Stepper(model, self.method, phase, recipe, strategy) for phase in phases]
         self.checkpoint = Checkpoint(folder)
         self.best: Weights = []
+        self.average: Weights = []
         self.calibration = self.task.uncalibrated(self.method.plan.classes)
         network = fused(model)
         self._answer = tf.function(
@@ -64,7 +67,10 @@ class Loop:
                     rate = self.recipe.learning_rate * schedule(step - span.start, len(span), self.recipe.warmup)
                     losses = stepper(batch, rate)
                     self._count_step(state, losses, rate)
-                    if state.step in self._check_steps(state.steps):
+                    is_checked = state.step in self._check_steps(state.steps)
+                    if is_checked or state.step % max(LEAST_AVERAGING_GAP, state.steps // MOST_AVERAGED) == 0:
+                        self._update_average(state)
+                    if is_checked:
                         self._check(state)
                     if self.checkpoint.is_due:
                         self._save(state, read(stepper.optimizer.variables))
@@ -75,6 +81,7 @@ class Loop:
     def _begin(self, started: float) -> State:
         worth_checking = self.method.initialise(self.model, self.feed.examples, self.feed.canvases)
         state = State(self.recipe.steps or self._steps_in_time(started), _threads())
+        self.average = read(self.model.variables)
         if worth_checking:
             self._check(state)
         self._save(state, [])
@@ -83,7 +90,7 @@ class Loop:
     def _resume(self) -> State:
         state, saved = self.checkpoint.load()
         assign(self.model.variables, saved["model"])
-        self.best = saved["best"]
+        self.best, self.average = saved["best"], saved["average"]
         for stepper, span in zip(self.steppers, self._spans(state.steps), strict=True):
             if span.start < state.step < span.stop:
                 assign(stepper.optimizer.variables, saved["optimizer"])
@@ -93,7 +100,9 @@ class Loop:
         return state
 
     def _save(self, state: State, optimizer: Weights) -> None:
-        self.checkpoint.save(state, model=read(self.model.variables), optimizer=optimizer, best=self.best)
+        self.checkpoint.save(
+            state, model=read(self.model.variables), optimizer=optimizer, best=self.best, average=self.average
+        )
 
     def _spans(self, steps: int) -> list[range]:
         ends = accumulate((stepper.phase.share for stepper in self.steppers), initial=0.0)
@@ -113,6 +122,18 @@ class Loop:
                 )
             state.recent_losses[name] = state.recent_losses.get(name, 0) + loss
 
+    def _update_average(self, state: State) -> None:
+        """What is validated and kept is a running mean of the weights, which reaches back further as the run goes on.
+
+        It is free of the noise of a high learning rate, so a checkpoint from before the model overfits is a good one.
+        """
+        kept = (state.averaged_at / state.step) ** AVERAGING_POWER
+        self.average = [
+            kept * old + (1 - kept) * new if new.dtype.kind == "f" else new
+            for old, new in zip(self.average, read(self.model.variables), strict=True)
+        ]
+        state.averaged_at = state.step
+
     def _diverged(self, symptom: str) -> ConvpipeError:
         mixed = ", or set train.precision=float32" if self.recipe.precision != "float32" else ""
         return ConvpipeError(
@@ -121,7 +142,10 @@ class Loop:
         )
 
     def _check(self, state: State) -> None:
+        current = read(self.model.variables)
+        assign(self.model.variables, self.average)
         metrics = self._validate()
+        assign(self.model.variables, current)
         if not all(map(math.isfinite, metrics.values())):
             raise self._diverged(f"The model answers NaN after step {state.step}")
         since = state.step - (state.checks[-1].step if state.checks else 0)
@@ -129,7 +153,7 @@ class Loop:
         state.checks.append(check)
         state.recent_losses = {}
         if state.best is None or self.task.rank(metrics) >= self.task.rank(state.best.metrics):
-            state.best, self.best = check, read(self.model.variables)
+            state.best, self.best = check, self.average
         loss = f"loss {sum(check.losses.values()):.3f}, " if check.losses else ""
         figure = f"{self.task.chosen_by} {metrics[self.task.chosen_by]:.3f}"
         progress.note(f"step {state.step:,} of {state.steps:,}: {loss}validation {figure}")

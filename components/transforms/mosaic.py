@@ -13,7 +13,7 @@ class Mosaic(Transform):
 
     joins_images: ClassVar[bool] = True
     probability: float = Field(0.5, ge=0, le=1)
-    until: float = Field(0.8, ge=0, le=1)
+    until: float = Field(0.9, ge=0, le=1)
 
     def tiles(self, generator: Generator, width: int, height: int, progress: float) -> list[Region] | None:
         if generator.random() >= self.probability or progress >= self.until or min(width, height) < 4:

@@ -7,7 +7,6 @@ import tensorflow as tf
 from components.ops.canvas import Canvas
 from components.ops.suppression import suppress
 from components.tasks.detect.results import LEAST_SCORE
-from components.tasks.detect.yolo_loss import X
 from components.tasks.task import Plan
 
 SUPPRESSION_IOU = 0.5
@@ -23,7 +22,7 @@ def detections(
     boxes = tf.minimum(tf.maximum(boxes, 0.0), extents)
     in_image = tf.reduce_all(boxes[..., 2:] > boxes[..., :2], axis=-1, keepdims=True)  # not all in the padding
     boxes, scores, classes, count = tf.map_fn(
-        lambda one: suppress(one[0], one[1], most, X("NMS", SUPPRESSION_IOU), LEAST_SCORE),
+        lambda one: suppress(one[0], one[1], most, SUPPRESSION_IOU, LEAST_SCORE),
         (boxes, scores * tf.cast(in_image, tf.float32)),  # a product, so that NaN stays NaN
         fn_output_signature=(tf.float32, tf.float32, tf.int32, tf.int32),
     )

@@ -15,7 +15,7 @@ from components.tasks.task import Plan, image_sizes, weights_kind
 
 METHODS = {"yolo": "components.tasks.detect.yolo:Yolo"}
 STEP = 32  # the coarsest stride
-WANTED_SIDE = 16  # pixels on the canvas, for all but the smallest fifth of a class
+WANTED_SIDE = 20  # pixels on the canvas, for all but the smallest fifth of a class
 A_HANDFUL = 10
 LEARNABLE_SIDE = 6
 LONG_SIDES = {"cpu": (256, 640), "gpu": (416, 1280)}

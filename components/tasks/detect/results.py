@@ -11,7 +11,7 @@ from components.metrics.boxsets import BoxSet, overlapping
 from components.metrics.voc import voc_ap
 from components.tasks.task import Metrics, Outcome
 
-LEAST_SCORE = 0.01  # the export gives no box below this
+LEAST_SCORE = 0.001  # the export gives no box below this
 
 
 @dataclass(frozen=True)

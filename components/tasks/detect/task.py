@@ -49,13 +49,14 @@ class Detect(Task):
     headline = ("ap", "ap50")
     chosen_by = "ap"
     usual_model = "yolo"
-    # No flip, which would mix up classes such as left and right arrows, and no rotation, which loosens boxes.
+    # No flip, which would mix up classes such as left and right arrows, and little rotation, which loosens boxes.
     default_augment: ClassVar = [
         "mosaic",
-        {"scale": {"factor": 1.3}},
-        "stretch",
+        {"scale": {"factor": 1.4}},
+        {"stretch": {"factor": 1.3}},
         {"translate": {"fraction": 0.1}},
-        "colour_jitter",
+        {"rotate": {"degrees": 3}},
+        {"colour_jitter": {"brightness": 0.2, "contrast": 0.2, "saturation": 0.2}},
     ]
     letterbox = True
     takes_mosaics = True

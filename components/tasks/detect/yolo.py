@@ -16,13 +16,13 @@ from components.models.blocks import Features
 from components.models.pyramid import conv_block, pyramid
 from components.tasks.detect.answer import detections
 from components.tasks.detect.grid import Grid
-from components.tasks.detect.yolo_loss import X, yolo_losses
+from components.tasks.detect.yolo_loss import yolo_losses
 from components.tasks.method import Defaults, Losses, Method, Phase
 from components.transforms.apply import View
 
 STRIDES = (8, 16, 32)
 FIRST_SCORE = 0.005  # nearly every slot is background
-LEAST_VISIBLE = 0.25  # a smaller part of an object is neither a target nor background
+LEAST_VISIBLE = 0.6  # a smaller part of an object is neither a target nor background
 
 
 class Yolo(Method):
@@ -42,7 +42,7 @@ class Yolo(Method):
     def phases(self, model: keras.Model, examples: Sequence[Example], device: str) -> list[Phase]:
         if not self.plan.pretrained:
             return [Phase("training", 1, {layer.name: 1 for layer in model.layers})]
-        rates = dict.fromkeys(layers_from_stride(model, X("STRIDE", 16) if device == "cpu" else 2), X("RATE", 0.04))
+        rates = dict.fromkeys(layers_from_stride(model, 16 if device == "cpu" else 2), 0.08)
         return [Phase("fine-tuning", 1, rates | {layer.name: 1 for layer in head_layers(model)})]
 
     def targets(self, examples: Sequence[Example], views: Sequence[View]) -> dict[str, np.ndarray]:
@@ -50,7 +50,7 @@ class Yolo(Method):
         rows, ignored = [], []
         for view in views:
             shown = (view.boxes[:, 2:] - view.boxes[:, :2]).min(axis=1) >= 1
-            wanted = shown & (view.tags >= 0) & (view.visible >= X("VIS", LEAST_VISIBLE))
+            wanted = shown & (view.tags >= 0) & (view.visible >= LEAST_VISIBLE)
             boxes = view.boxes[wanted]
             slots, suits, own = self.grid.candidates(boxes)
             rows.append(
@@ -73,7 +73,7 @@ class Yolo(Method):
                 f"model.backbone: {self.plan.backbone} has no feature maps. Choose a ResNet or mobilenetv3."
             )
         deepest = features.maps[max(features.maps)].shape[-1]
-        width = X("W", 64) if deepest <= 256 and len(self.plan.classes) <= 32 else 128
+        width = 64 if deepest <= 256 and len(self.plan.classes) <= 32 else 128
         start = np.tile([0.0] * 4 + [math.log(FIRST_SCORE)] * len(self.plan.classes), self.grid.per_cell)
         outputs = []
         for stride, x in zip(STRIDES, pyramid(features.maps, STRIDES, width), strict=True):

@@ -5,19 +5,16 @@ assignment; Feng et al., 2021). A slot's target score is that quality, so that s
 Only candidates are looked at, so the cost grows with the boxes, not with boxes times slots.
 """
 
-import os
-
 import keras
 import tensorflow as tf
 
 from components.ops.boxes import ciou, iou
 from components.tasks.method import Losses
 
-X = lambda k, d: type(d)(os.environ.get(k, d))
-
 SLOTS_PER_BOX = 8
-OVERLAP_POWER = 4.0
-BOX_WEIGHT = 4.0
+OVERLAP_POWER = 2.0
+BOX_WEIGHT = 2.5
+OBJECT_WEIGHT = 4.0  # in slots of background
 
 
 def yolo_losses(
@@ -38,23 +35,18 @@ def yolo_losses(
     quality = _assign(overlap, scores, slots, suits, own, tf.size(logits) // classes)
 
     # Each box weighs the same, however many slots learn it: small ones have few. Then rare classes weigh more.
-    weights = (
-        tf.gather(class_weights, labels)[:, None] ** X("CW", 1.0)
-        * X("PW", 4.0)
-        / tf.maximum(tf.reduce_sum(quality, axis=1, keepdims=True), 0.5)
-    )
+    mass = tf.maximum(tf.reduce_sum(quality, axis=1, keepdims=True), 0.5)
+    weights = tf.gather(class_weights, labels)[:, None] * OBJECT_WEIGHT / mass
     total = tf.reduce_sum(weights * quality)
 
     wanted = tf.math.unsorted_segment_sum(quality, cells, tf.size(logits))
     counts = tf.cast(~tf.repeat(tf.reshape(targets["ignored"], [-1]), classes), tf.float32)
     counts = tf.maximum(counts, tf.math.unsorted_segment_sum(weights * quality, cells, tf.size(logits)))
     each = tf.nn.sigmoid_cross_entropy_with_logits(wanted, logits)
-    if X("QFL", 0):
-        each *= 2 * tf.abs(wanted - tf.sigmoid(logits)) ** 2
     misfit = 1 - ciou(predicted, truth[:, None], keras.ops)
     return {
         "class": (tf.reduce_sum(counts * each), total),
-        "box": (X("BW", BOX_WEIGHT) * tf.reduce_sum(weights * quality * misfit), total),
+        "box": (BOX_WEIGHT * tf.reduce_sum(weights * quality * misfit), total),
     }
 
 
@@ -62,8 +54,8 @@ def _assign(
     overlap: tf.Tensor, scores: tf.Tensor, slots: tf.Tensor, suits: tf.Tensor, own: tf.Tensor, count: tf.Tensor
 ) -> tf.Tensor:
     """[boxes, candidates]: the target score of each candidate, 0 for those that are not chosen."""
-    alignment = tf.where(suits, tf.sqrt(scores) * (overlap + 0.01) ** X("OP", OVERLAP_POWER) + 1e-20, 0.0)
-    bar = tf.math.top_k(alignment, X("K", SLOTS_PER_BOX)).values[:, -1:]
+    alignment = tf.where(suits, tf.sqrt(scores) * (overlap + 0.01) ** OVERLAP_POWER + 1e-20, 0.0)
+    bar = tf.math.top_k(alignment, SLOTS_PER_BOX).values[:, -1:]
     chosen = own | (suits & (alignment >= bar))
     # A slot that two boxes chose goes to the one that it overlaps more, and among equals to the later.
     claims = tf.where(chosen, overlap, -1.0)
