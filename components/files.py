@@ -1,5 +1,6 @@
 """Writing files so that a reader never sees half of one, and records as JSON."""
 
+import gc
 import gzip
 import os
 import uuid
@@ -59,4 +60,17 @@ def write_packed(path: Path, data: bytes) -> None:
 
 def read_json(path: Path, kind: type[T]) -> T:
     data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-    return cast(T, _adapter(cast(Any, kind)).validate_json(data))
+    with _without_collection():
+        return cast(T, _adapter(cast(Any, kind)).validate_json(data))
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """An index is a million small objects without cycles; the collector would walk them again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

@@ -96,3 +96,11 @@ def test_weights_from_a_file_count_by_their_content(imagenet, colours, tmp_path)
     )
     with pytest.raises(convpipe.InputError, match="that fits resnet34"):
         convpipe.run(colours, settings | {"model.name": "resnet34"}, until="build")
+
+
+def test_the_twin_never_convolves_a_lone_image(monkeypatch):
+    model, sizes, convolve = convpipe.models.create("resnet8", 3, 16), set(), tf.nn.conv2d
+    image = tf.random.stateless_uniform((1, 16, 16, 3), (0, 1), maxval=255)
+    expected, twin = model(image), fused(model)
+    monkeypatch.setattr(tf.nn, "conv2d", lambda x, *rest: sizes.add(len(x)) or convolve(x, *rest))
+    assert np.allclose(twin(image), expected, atol=1e-5) and sizes == {2}

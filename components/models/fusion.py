@@ -4,6 +4,7 @@ Keras runs BatchNorm as several passes over the activations. With fixed statisti
 the twin folds into the convolution before it; with batch statistics the twin calls TensorFlow's fused kernel.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -42,7 +43,8 @@ class ConvNorm(layers.Layer):
         return y
 
 
-def fused(model: keras.Model) -> keras.Model:
+def fused(model: keras.Model) -> Callable[..., Any]:
+    """Call it as the model: with images, and perhaps `training`."""
     producers: dict[int, tuple[layers.Layer, keras.KerasTensor]] = {}
 
     def call(layer: layers.Layer, x: Any, *args: Any, **kwargs: Any) -> Any:
@@ -54,7 +56,18 @@ def fused(model: keras.Model) -> keras.Model:
             producers[id(y)] = layer, x
         return y
 
-    return keras.models.clone_model(model, clone_function=lambda layer: layer, call_function=call)
+    twin = keras.models.clone_model(model, clone_function=lambda layer: layer, call_function=call)
+
+    def run(images: tf.Tensor, training: bool = False) -> Any:
+        if (images.shape[0] or 0) > 1:
+            return twin(images, training=training)
+        # On AVX2 processors, TensorFlow 2.22's oneDNN convolves a batch of one image with a reference kernel that is
+        # over 100 times slower, so a lone image goes through twice.
+        count = tf.shape(images)[0]
+        padded = tf.concat([images, images[: tf.maximum(2 - count, 0)]], axis=0)
+        return tf.nest.map_structure(lambda output: output[:count], twin(padded, training=training))
+
+    return run
 
 
 def _is_plain_conv(layer: layers.Layer) -> bool:

@@ -28,7 +28,7 @@ class Canvas:
     @property
     def batch_size(self) -> int:
         """How many to answer at once: about a megapixel."""
-        return min(64, max(1, 2**20 // (self.height * self.width)))
+        return min(64, max(2, 2**20 // (self.height * self.width)))
 
     def pad(self, resized: Image.Image) -> Image.Image:
         page = Image.new("RGB", (self.width, self.height), (PADDING,) * 3)

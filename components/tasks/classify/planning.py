@@ -12,7 +12,7 @@ from components.tasks.task import Plan, image_sizes, weights_kind
 
 THUMBNAIL = 48  # up to this side there is too little detail for ImageNet features to be worth their time
 MOST_ELONGATED = 8
-WHOLE_FRAME = 8 / 7
+WHOLE_FRAME = 9 / 7
 
 
 def plan_classifier(settings: ModelSettings, examples: Sequence[Example], classes: list[str], device: str) -> Plan:

@@ -29,7 +29,7 @@ class Softmax(Method):
         count = len(examples)
         # Larger sets get more steps, but fewer epochs.
         if self.plan.pretrained:
-            epochs = np.clip(75 / count**0.5, 2, 20) * (3 if device == "gpu" else 1)
+            epochs = np.clip(60 / count**0.5, 2, 20) * (3 if device == "gpu" else 1)
             return Defaults(epochs, 64 if device == "gpu" and count > 2000 else 16, 1e-3, 0.01)
         epochs = np.clip(600 / count**0.5, 5, 60) * (5 if device == "gpu" else 1)
         return Defaults(epochs, 32 if count < 5000 else 128 if device == "gpu" else 64, 5e-3, 0.05)
