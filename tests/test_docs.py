@@ -1,0 +1,46 @@
+"""The manual says what the product does."""
+
+import re
+from pathlib import Path
+
+import pytest
+from pydantic import BaseModel
+
+from components.data.readers import READERS
+from components.models import ARCHITECTURES
+from components.transforms import TRANSFORMS
+from pipeline.config import Config
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text()
+
+
+def test_every_key_model_transform_and_format_is_described():
+    names = [*ARCHITECTURES, *TRANSFORMS]
+    for section, field in Config.model_fields.items():
+        is_section = isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel)
+        names += [f"{section}.{key}" for key in field.annotation.model_fields] if is_section else [section]
+    assert [name for name in names if f"`{name}`" not in page("config.md")] == []
+    assert [name for name in READERS if f"| `{name}` |" not in page("data.md")] == []
+
+
+def test_the_stated_defaults_of_the_transforms():
+    for name, transform in TRANSFORMS.items():
+        row = re.search(rf"^\| `{name}` \|(.*)", page("config.md"), re.MULTILINE)[1]
+        assert dict(re.findall(r"`(\w+): ([\w.]+)`", row)) == {key: str(value).lower() for key, value in transform()}
+
+
+def test_links_lead_somewhere():
+    for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for link in re.findall(r"\]\((?!https:)([^)#]+)", path.read_text()):
+            assert (path.parent / link).exists(), f"{path.name}: {link}"
+
+
+@pytest.mark.slow
+def test_the_python_example_runs():
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", page("commands.md"), re.DOTALL)[1], names)
+    assert names["result"].metrics["accuracy"] > 0.9
