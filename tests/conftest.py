@@ -9,7 +9,7 @@ from components.runtime import start_tensorflow
 
 start_tensorflow()  # before any test module imports it, so that it is set up as the command sets it up
 
-SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+SHARED = (Path(__file__).resolve().parents[2] / "shared" / "data").resolve()
 
 
 def unavailable(reason):

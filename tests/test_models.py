@@ -38,7 +38,7 @@ def test_pretrained_models_give_timms_logits(name, imagenet):
     model = convpipe.models.create(name, weights="imagenet")
     assert parameters(model) == PARAMETERS[name]
     for network in (model, fused(model)):
-        logits = network(pattern()).numpy()[0]
+        logits = network(pattern().repeat(2, axis=0)).numpy()[0]
         assert logits[::200] == pytest.approx(TIMM[name][0], abs=1e-3) and logits.argmax() == TIMM[name][1]
 
 
