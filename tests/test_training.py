@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import keras
@@ -122,7 +123,8 @@ def test_each_variable_moves_at_its_own_rate_and_only_kernels_decay():
 def test_a_killed_run_resumes_to_the_same_weights(colours, stop):
     settings = QUICK | {"train.steps": 900}
     command = [*COMMAND, "run", colours, "--until", "train", *as_options(settings)]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    heed_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job inherits "ignore"
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed_interrupts) as process:
         next(line for line in process.stderr if "step 90 of" in line)
         (saved,) = Path().rglob("checkpoint.npz")
         before = saved.stat().st_mtime_ns
