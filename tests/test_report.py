@@ -43,3 +43,7 @@ def test_class_names_stay_text(tmp_path):
     page = Page(convpipe.run(data, QUICK | {"train.steps": 2}, until="evaluate").report)
     assert "script" not in page.tags and "x" not in page.addresses
     assert all(name in page.text for name in names)
+
+
+def test_a_perfect_score_on_a_few_images_gets_no_interval_of_certainty(classifier):
+    assert classifier.metrics["accuracy"] == 1 and "1.000 to 1.000" not in Page(classifier.report).text

@@ -9,7 +9,10 @@ from components.tasks.task import Metrics, Outcome, Task
 def describe_outcome(task: Task, outcome: Outcome, columns: dict[str, Metrics], packs: Packs) -> list[Block]:
     """The first of `columns` holds the outcome's own metrics."""
     (title, metrics), *others = columns.items()
-    intervals = {name: f"{low:.3f} to {high:.3f}" for name, (low, high) in task.intervals(outcome).items()}
+    # Resampling answers that are all right always gives 1, which says nothing of how sure that is.
+    intervals = {
+        name: f"{low:.3f} to {high:.3f}" for name, (low, high) in task.intervals(outcome).items() if low < high
+    }
     rows = [
         [name, value, intervals.get(name), *(other.get(name) for _, other in others)] for name, value in metrics.items()
     ]
