@@ -57,6 +57,8 @@ class Loop:
     def run(self, started: float) -> State:
         """Train to the end, and leave the best weights in the model. A budget in minutes counts from `started`."""
         state = self._resume() if self.checkpoint.path.exists() else self._begin(started)
+        check_steps = self._check_steps(state.steps)
+        averaging_gap = max(LEAST_AVERAGING_GAP, state.steps // MOST_AVERAGED)
         with progress.bar("training", state.steps, state.step) as advance:
             for stepper, span in zip(self.steppers, self._spans(state.steps), strict=True):
                 steps = range(max(span.start, state.step), span.stop)
@@ -67,8 +69,8 @@ class Loop:
                     rate = self.recipe.learning_rate * schedule(step - span.start, len(span), self.recipe.warmup)
                     losses = stepper(batch, rate)
                     self._count_step(state, losses, rate)
-                    is_checked = state.step in self._check_steps(state.steps)
-                    if is_checked or state.step % max(LEAST_AVERAGING_GAP, state.steps // MOST_AVERAGED) == 0:
+                    is_checked = state.step in check_steps
+                    if is_checked or state.step % averaging_gap == 0:
                         self._update_average(state)
                     if is_checked:
                         self._check(state)

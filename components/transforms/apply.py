@@ -82,7 +82,7 @@ def _edge_colour(image: Image.Image) -> tuple[int, ...]:
     """What a transform uncovers continues the background; a fixed grey would frame a digit on black."""
     xs, ys = (0, image.width // 2, image.width - 1), (0, image.height // 2, image.height - 1)
     edge = [cast(tuple[int, ...], image.getpixel((x, y))) for x in xs for y in ys if (x, y) != (xs[1], ys[1])]
-    return tuple(sorted(channel)[len(edge) // 2] for channel in zip(*edge, strict=True)) or (PADDING,) * 3
+    return tuple(sorted(channel)[len(edge) // 2] for channel in zip(*edge, strict=True))
 
 
 def _move(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
