@@ -3,6 +3,7 @@
 import gc
 import gzip
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,6 +38,13 @@ def publish(draft: Path, folder: Path) -> None:
             with path.open("r+b") as stream:
                 os.fsync(stream.fileno())
     draft.rename(folder)
+
+
+def remove_folder(folder: Path) -> None:
+    """It loses its name first, so that nobody finds half of it."""
+    doomed = folder.with_name(".removed")
+    shutil.rmtree(doomed, ignore_errors=True)
+    shutil.rmtree(folder.rename(doomed))
 
 
 @cache

@@ -19,7 +19,7 @@ def start_tensorflow() -> None:
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # off by default on AMD
         os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-        with _silenced_stderr():
+        with silenced_stderr():
             import tensorflow as tf
 
             tf.config.list_physical_devices()
@@ -32,7 +32,7 @@ def start_tensorflow() -> None:
 
 
 @contextmanager
-def _silenced_stderr() -> Iterator[None]:
+def silenced_stderr() -> Iterator[None]:
     """TensorFlow's C++ writes its first lines before it reads its log level."""
     sys.stderr.flush()
     original = os.dup(2)

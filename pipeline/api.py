@@ -20,8 +20,9 @@ def run(
     target: Target, set: Mapping[str, Any] | None = None, workspace: Location | None = None, until: str | None = None
 ) -> Result:
     """Run the pipeline on a YAML config, a config as a mapping, or data. `set` maps dotted keys to values."""
-    stages, config, place = stages_until(until), load_config(target, set), Workspace.open(workspace)
-    return execute(freeze(config, place), stages, place)
+    stages, config = stages_until(until), load_config(target, set)
+    with Workspace.open(workspace) as place:
+        return execute(freeze(config, place), stages, place)
 
 
 def load(path: Location) -> Model:
@@ -31,4 +32,5 @@ def load(path: Location) -> Model:
 
 def evaluate(model: Model | Location, data: Location, workspace: Location | None = None) -> Assessment:
     """Score a model on all of some labelled data, but for what it trained on and the classes it does not know."""
-    return assess(model if isinstance(model, Model) else load(model), os.fspath(data), Workspace.open(workspace))
+    with Workspace.open(workspace) as place:
+        return assess(model if isinstance(model, Model) else load(model), os.fspath(data), place)

@@ -6,7 +6,7 @@ from typing import Any
 
 from components import progress
 from components.data.classes import with_one_spelling
-from components.data.examples import Index
+from components.data.examples import Example, Finding, Index
 from components.data.similarity import Similarity
 from components.errors import InputError
 from components.figures.blocks import table
@@ -14,11 +14,11 @@ from components.report.evaluation import describe_outcome
 from components.report.findings import describe_findings
 from components.report.page import Page
 from components.serving.model import Model
-from components.tasks.task import Outcome
 from pipeline.config import load_config
 from pipeline.freeze import freeze
 from pipeline.result import Reported, located
 from pipeline.runner import run_stage
+from pipeline.runs import Run
 from pipeline.stages import STAGES
 from pipeline.workspace import Workspace
 
@@ -31,9 +31,17 @@ class Assessment(Reported):
     findings: list[dict[str, Any]]
 
 
-def assess(model: Model, data: str, workspace: Workspace) -> Assessment:
-    from components.serving.answering import answer_examples
+@dataclass(frozen=True)
+class Unseen:
+    run: Run
+    examples: list[Example]
+    counts: dict[str, int]
+    unknown: Counter[str]
+    findings: list[Finding]
 
+
+def unseen_examples(model: Model, data: str, workspace: Workspace) -> Unseen:
+    """Those of the data that can be scored: of the model's classes, and not trained on."""
     task, known = model.task, set(model.classes)
     run = freeze(load_config(data, {"task": task.name}), workspace)
     run_stage(STAGES[0], run, workspace)
@@ -59,9 +67,13 @@ def assess(model: Model, data: str, workspace: Workspace) -> Assessment:
             f"labelled images, and the others have none of its classes ({', '.join(model.classes[:10])}). "
             "Give new images, labelled with those names."
         )
+    return Unseen(run, examples, counts, unknown, findings)
 
-    answers = answer_examples(model.graph, model.canvas, examples, workspace.packs)
-    outcome = Outcome(examples, answers, model.classes, model.manifest.calibration)
+
+def assess(model: Model, data: str, workspace: Workspace) -> Assessment:
+    task, found = model.task, unseen_examples(model, data, workspace)
+    run, counts, unknown, findings = found.run, found.counts, found.unknown, found.findings
+    outcome = model.outcome(found.examples, workspace.packs)
     metrics = task.measure(outcome)
     sections = {
         "Evaluation": describe_outcome(task, outcome, {"value": metrics}, workspace.packs),

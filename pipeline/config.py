@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, ValidationError, field_validator, mo
 from components.data.settings import DataSettings
 from components.data.source import SCHEMES
 from components.errors import InputError
-from components.models.settings import NAMED_WEIGHTS, ModelSettings
+from components.models.settings import NAMED_WEIGHTS, RUN_PREFIX, ModelSettings
 from components.serving.settings import ExportSettings, PushSettings
 from components.settings import Settings, describe, require_known
 from components.tasks import TASKS, task_named
@@ -22,7 +22,7 @@ from components.yaml_text import parse_yaml
 
 Target = str | os.PathLike[str] | Mapping[str, Any]
 Filter = Annotated[Any, AfterValidator(lambda name: require_known("filter", str(name), ()))]  # there are none yet
-TEXT_KEYS = ("name", "data.path", "data.group_by", "model.weights", "push.to")
+TEXT_KEYS = ("name", "data.path", "data.group_by", "model.weights", "push.to", "push.override")
 PATH_KEYS = (("data", "path"), ("model", "weights"), ("push", "to"))
 
 
@@ -53,8 +53,13 @@ class Config(Settings):
             task.check_model(self.model)
             if not task.takes_mosaics and any(step.joins_images for step in self.augment or ()):
                 raise ValueError(f"augment: a mosaic shows several images, which the task '{task.name}' cannot label")
-            for name in self.push.min:
-                require_known("metric in push.min", name, task.figures)
+            for name, floor in self.push.min.items():
+                if isinstance(floor, dict):
+                    require_known("metric of a class in push.min", name, task.class_figures)
+                elif name in task.class_figures and name not in task.figures:
+                    raise ValueError(f'push.min: {name} needs a class: {{{name}: {{CLASS: {floor}}}}}, or "*" for all')
+                else:
+                    require_known("metric in push.min", name, task.figures)
         return self
 
 
@@ -102,6 +107,8 @@ def _read(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: a config holds keys and values. `convpipe init DATA` prints one to start from.")
     if "data" not in values and values.keys() & {"names", "nc"}:  # not a config, but YOLO's description of data
         values = {"data": {"path": path.name}}
+    if isinstance(values.get("push"), dict) and values["push"].get("override"):
+        raise InputError(f"{path}: push.override would lift the gate for every run. Give it once, with --set.")
     _anchor_paths(values, path.parent)
     return values
 
@@ -125,7 +132,7 @@ def _anchor_paths(values: dict[str, Any], base: Path) -> None:
     for section, key in PATH_KEYS:
         value = values[section].get(key) if isinstance(values.get(section), dict) else None
         if isinstance(value, str | os.PathLike) and (text := os.fspath(value)):
-            is_name = text.startswith(SCHEMES) or (key == "weights" and text.lower() in NAMED_WEIGHTS)
+            is_name = text.startswith((*SCHEMES, RUN_PREFIX)) or (key == "weights" and text.lower() in NAMED_WEIGHTS)
             values[section][key] = text if is_name else str(absolute(base / _at_home(text)))
 
 

@@ -25,8 +25,8 @@ def hash_files(
     root: Path, names: Sequence[str], memory_folder: Path, most_bytes: float = math.inf
 ) -> dict[str, str | OSError]:
     """The content id of each file, or why it has none. A file is read again only if `stat` shows a change."""
-    memory_file = memory_folder / f"{content_id(os.fsencode(root))}.json.gz"
-    known = read_json(memory_file, Memory) if memory_file.exists() else {}
+    memory = memory_file(root, memory_folder)
+    known = read_json(memory, Memory) if memory.exists() else {}
     settled: Memory = {}
 
     def identify(name: str) -> str | OSError:
@@ -49,8 +49,12 @@ def hash_files(
         found = {name: content for part in parts for name, content in part.items()}
     found |= {name: identify(name) for name in names if name in known}
     if settled != known:
-        write_json(memory_file, settled, Memory)
+        write_json(memory, settled, Memory)
     return found
+
+
+def memory_file(root: Path, memory_folder: Path) -> Path:
+    return memory_folder / f"{content_id(os.fsencode(root))}.json.gz"
 
 
 @cache

@@ -14,16 +14,24 @@ from components.data.examples import LISTING_FILE, Finding, Listing, content_id
 from components.data.readers import scan
 from components.data.source import Source
 from components.errors import InputError
+from components.extras import require_extra
 from components.files import to_json, write_packed
+from components.models.settings import RUN_PREFIX, SERVING
 from components.ops import images
+from components.serving.portable import FORMATS
 from components.tasks import task_named
 from pipeline.config import Config, validated
 from pipeline.fingerprints import hash_files
+from pipeline.parents import with_parent
 from pipeline.runs import Run, new_run_id
 from pipeline.workspace import Workspace
 
 
-def freeze(config: Config, workspace: Workspace) -> Run:
+def freeze(config: Config, workspace: Workspace, quiet: bool = False) -> Run:
+    for name in config.export.portable:
+        require_extra(FORMATS[name].extra, f"export.formats: {name}")
+    if config.train.tensorboard:
+        require_extra("tensorboard", "train.tensorboard")
     target = config.data.path
     if is_archive(target):
         workspace.create()
@@ -32,13 +40,18 @@ def freeze(config: Config, workspace: Workspace) -> Run:
     listing = scan(source, config.data.format, config.task)
     config = complete(config, listing, workspace)
     weights = config.model.weights_file
-    if weights and not Path(weights).is_file():
-        raise InputError(f"model.weights: {weights} is not a file. Give imagenet, none, or a .safetensors file.")
-    progress.say(f"{config.name}: task {config.task}, format {listing.format}, from {config.data.path}", "bold")
+    is_file = bool(weights and Path(weights).is_file())
+    if weights and not Path(weights).exists() and not weights.startswith(RUN_PREFIX):
+        raise InputError(
+            f"model.weights: {weights} does not exist. Give imagenet, none, serving, an export or a .safetensors file."
+        )
+    if not quiet:
+        progress.say(f"{config.name}: task {config.task}, format {listing.format}, from {config.data.path}", "bold")
     workspace.create()
     key = _store(_identified(listing, source.root, workspace), workspace)
-    files = {weights: _file_id(Path(weights), workspace)} if weights else {}
-    return Run(new_run_id(), config, _device(config.train.device), str(source.root), key, files)
+    files = {weights: _file_id(Path(weights), workspace)} if weights and is_file else {}
+    run = Run(new_run_id(), config, _device(config.train.device), str(source.root), key, files)
+    return with_parent(run, workspace) if config.model.weights == SERVING or (weights and not is_file) else run
 
 
 def complete(config: Config, listing: Listing, workspace: Workspace) -> Config:
@@ -48,8 +61,12 @@ def complete(config: Config, listing: Listing, workspace: Workspace) -> Config:
     values["name"] = config.name or default_name(config.data.path)
     if config.augment is None:
         values["augment"] = task_named(values["task"]).default_augment
-    values["push"]["to"] = config.push.to or str(workspace.root / "serving" / values["name"])
+    values["push"]["to"] = str(serving_folder(config, workspace))
     return validated(values)
+
+
+def serving_folder(config: Config, workspace: Workspace) -> Path:
+    return Path(config.push.to or workspace.root / "serving" / (config.name or default_name(config.data.path)))
 
 
 def default_name(target: str) -> str:

@@ -23,7 +23,7 @@ def why(lineage: Lineage, run: Run, workspace: Workspace) -> str:
     reasons = _changes(before.settings, lineage.settings)
     changed = [stage for stage, key in lineage.inputs.items() if before.inputs.get(stage) != key]
     if changed == ["listing"]:
-        reasons += _file_changes(workspace, before.inputs["listing"], lineage.inputs["listing"])
+        reasons += file_changes(workspace, before.inputs["listing"], lineage.inputs["listing"])
     elif changed:
         reasons.append(f"{changed[0]} changed")  # the later ones follow from it
     if not changed or changed == ["listing"]:
@@ -34,18 +34,18 @@ def why(lineage: Lineage, run: Run, workspace: Workspace) -> str:
 
 def _changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:
     changed = [key for key in {**before, **after} if before.get(key) != after.get(key)]
-    return [f"{key} {_show(before.get(key))} -> {_show(after.get(key))}" for key in changed]
+    return [f"{key} {show(before.get(key))} -> {show(after.get(key))}" for key in changed]
 
 
-def _show(value: Any) -> str:
+def show(value: Any) -> str:
     if isinstance(value, list):
-        return "[" + ", ".join(map(_show, value)) + "]"
+        return "[" + ", ".join(map(show, value)) + "]"
     if isinstance(value, dict):
         return json.dumps(value).replace('"', "")
     return "default" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
 
 
-def _file_changes(workspace: Workspace, *keys: str) -> list[str]:
+def file_changes(workspace: Workspace, *keys: str) -> list[str]:
     old, new = (Listing.load(workspace.artifact("listing", key)) for key in keys)
     before, after = ({entry.name: entry for entry in listing.entries} for listing in (old, new))
     pairs = [(before[name], after[name]) for name in before.keys() & after.keys()]

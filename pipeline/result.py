@@ -1,5 +1,6 @@
 """What a run comes to: its result and its report."""
 
+import math
 from dataclasses import asdict, dataclass
 from html import escape
 from pathlib import Path
@@ -52,7 +53,7 @@ def conclude(run: Run, summaries: dict[str, Summary], workspace: Workspace) -> R
         values["data"]["findings"] = located([one for summary in summaries.values() for one in summary.findings], run)
     if key := run.key_of("export"):
         values["export"] = str(workspace.artifact("export", key) / SAVED_MODEL)
-    run.metrics = values.get("metrics")
+    run.metrics, run.validation_metrics, run.pushed = map(values.get, ("metrics", "validation_metrics", "pushed"))
     report = run.folder(workspace) / "report.html"
     _page(run, summaries).write(report)
     run.save(workspace)
@@ -68,10 +69,11 @@ def located(findings: list[Finding], run: Run) -> list[dict[str, str]]:
 
 def _page(run: Run, summaries: dict[str, Summary]) -> Page:
     task = task_named(str(run.config.task))
-    result_first = sorted(STAGES, key=lambda stage: stage.name != "evaluate")
+    result_first = sorted(STAGES, key=lambda stage: stage.name not in ("evaluate", "push"))
     sections = {stage.title: summaries[stage.name].blocks for stage in result_first if stage.name in summaries}
     sections = {title: blocks for title, blocks in sections.items() if blocks} | {"Lineage": _lineage(run)}
     figures = {f"test {name}": run.metrics[name] for name in task.headline if run.metrics}
+    figures = {name: math.nan if value is None else value for name, value in figures.items()}
     return Page(str(run.config.name), f"{task.name}, run {run.id}", figures, sections, run.message)
 
 

@@ -3,7 +3,7 @@
 import time
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from components import progress
 from components.errors import Refused
@@ -11,8 +11,7 @@ from components.files import read_json, write_json
 from components.runtime import start_tensorflow
 from components.stages.job import Job, Summary
 from pipeline import artifacts
-from pipeline.artifacts import Lineage
-from pipeline.fingerprints import code_id, library_versions
+from pipeline.keys import lineages
 from pipeline.reasons import why
 from pipeline.result import Result, conclude
 from pipeline.runs import Run, StageRecord
@@ -27,6 +26,8 @@ def execute(run: Run, stages: tuple[Stage, ...], workspace: Workspace) -> Result
         for stage in stages:
             summaries[stage.name] = run_stage(stage, run, workspace)
             run.save(workspace)
+            if reason := summaries[stage.name].refusal:
+                raise Refused(reason)
     except Refused as refusal:
         run.status, run.message = "refused", str(refusal)
         refusal.result = conclude(run, summaries, workspace)
@@ -42,16 +43,17 @@ def execute(run: Run, stages: tuple[Stage, ...], workspace: Workspace) -> Result
 def run_stage(stage: Stage, run: Run, workspace: Workspace) -> Summary:
     """Also adds the stage's record to the run."""
     started = time.monotonic()
-    inputs = {name: str(run.key_of(name)) for name in stage.inputs}
-    lineage = Lineage(stage.name, _settings_by_key(stage, run), inputs, code_id(), library_versions())
+    lineage = lineages(run)[stage.name]
     folder = workspace.artifact(stage.name, lineage.key)
     reason = None
 
     def call(output: Path) -> Summary:
         if stage.tensorflow:
             start_tensorflow()
-        folders = {name: workspace.artifact(name, key) for name, key in inputs.items()}
-        job = Job(lineage.key, folders, output, workspace.packs, Path(run.data_root))
+        folders = {name: workspace.artifact(name, key) for name, key in lineage.inputs.items()}
+        job = Job(
+            lineage.key, folders, output, workspace.packs, Path(run.data_root), Path(run.parent) if run.parent else None
+        )
         settings = {key.rpartition(".")[2]: run.setting(key) for key in stage.settings}
         summary: Summary = import_module(f"components.stages.{stage.name}").run(job, **settings)
         return summary
@@ -64,7 +66,8 @@ def run_stage(stage: Stage, run: Run, workspace: Workspace) -> Summary:
 
     if stage.action:
         summary = call(run.folder(workspace))
-        folder, reason = summary.result["pushed"], summary.action
+        folder = Path(summary.result.get("pushed") or str(run.config.push.to))
+        reason = "refused" if summary.refusal else summary.action
         _announce(stage, reason)
     else:
         if not artifacts.make(folder, lineage, fill):
@@ -78,12 +81,3 @@ def run_stage(stage: Stage, run: Run, workspace: Workspace) -> Summary:
 
 def _announce(stage: Stage, reason: str | None) -> None:
     progress.say(f"{stage.name:<9} {reason or 'cached'}", "cyan" if reason else "dim")
-
-
-def _settings_by_key(stage: Stage, run: Run) -> dict[str, Any]:
-    """The stage's settings, flat. A file that one names counts by its content, not by its path."""
-    return {
-        key: run.files.get(value, value) if isinstance(value, str) else value
-        for key, value in run.settings().items()
-        if any(key == wanted or key.startswith(f"{wanted}.") for wanted in stage.settings)
-    }

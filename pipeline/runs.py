@@ -11,7 +11,9 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
+from components.errors import InputError
 from components.files import read_json, write_json
+from components.tasks.task import Metrics
 from pipeline.config import Config
 from pipeline.workspace import Workspace
 
@@ -38,11 +40,14 @@ class Run:
     data_root: str
     listing: str
     files: dict[str, str]  # the content ids of the files that settings name, by path
+    parent: str | None = None  # the export that it starts from
 
     stages: list[StageRecord] = field(default_factory=list)
     status: Literal["unfinished", "done", "refused", "failed"] = "unfinished"
     message: str | None = None
-    metrics: dict[str, float] | None = None
+    metrics: Metrics | None = None
+    validation_metrics: Metrics | None = None
+    pushed: str | None = None
     format_version: int = FORMAT_VERSION
 
     def setting(self, key: str) -> Any:
@@ -73,6 +78,16 @@ def newest_first(workspace: Workspace) -> Iterator[Run]:
     for path in sorted(workspace.runs.glob("*/run.json"), reverse=True):
         with suppress(ValidationError):  # one that another version wrote must not stop this one
             yield read_json(path, Run)
+
+
+def find_run(text: str, workspace: Workspace) -> Run:
+    """By its id, or by a start or an end of it that no other has."""
+    found = [run for run in newest_first(workspace) if run.id.startswith(text) or run.id.endswith(text)]
+    if len(found) != 1:
+        raise InputError(
+            f"'{text}' names {len(found) or 'no'} runs in {workspace.root}. `convpipe runs` lists the ids."
+        )
+    return found[0]
 
 
 def _flatten(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -30,7 +30,7 @@ STAGES = (
     Stage("train", "Training", ("validate", "augment", "build"), ("seed", "device", "train"), tensorflow=True),
     Stage("evaluate", "Evaluation", ("validate", "build", "train"), ("evaluate",), tensorflow=True),
     Stage("export", "Export", ("validate", "build", "train", "evaluate"), ("export",), tensorflow=True),
-    Stage("push", "Serving", ("export",), ("push",), action=True),
+    Stage("push", "Serving", ("validate", "export"), ("push",), action=True),
 )
 
 

@@ -1,21 +1,39 @@
 """The folder that holds everything runs make. Plain files are the only record."""
 
 import os
-from dataclasses import dataclass
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from components.data.packs import Packs
 from components.data.source import WORKSPACE_MARKER
-from components.errors import InputError
+from components.errors import ConvpipeError, InputError
 from components.files import read_json, write_json
 
 FORMAT_VERSION = 1
 DEFAULT = "convpipe-workspace"
 
 
+class Busy(ConvpipeError):
+    """Another process is at work here."""
+
+
 @dataclass(frozen=True)
 class Workspace:
+    """From `create` to the end of its `with` block it counts as in use, and nothing is removed from it."""
+
     root: Path
+    _held: ExitStack = field(default_factory=ExitStack, compare=False, repr=False)
+
+    def __enter__(self) -> "Workspace":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._held.close()
 
     @classmethod
     def open(cls, path: str | os.PathLike[str] | None) -> "Workspace":
@@ -27,17 +45,46 @@ class Workspace:
                 raise InputError(f"{root}: written by a later convpipe (workspace format {version}). Upgrade convpipe.")
         return cls(root)
 
+    @staticmethod
+    def around(path: Path) -> Path | None:
+        """The workspace that a path lies in."""
+        return next((folder for folder in path.resolve().parents if (folder / WORKSPACE_MARKER).is_file()), None)
+
     def create(self) -> None:
         try:
             if not self.root.exists():
                 self.root.mkdir(parents=True, exist_ok=True)
                 (self.root / ".gitignore").write_text("*\n")
-            if not (self.root / WORKSPACE_MARKER).exists():
+            if not self.exists:
                 write_json(self.root / WORKSPACE_MARKER, {"format_version": FORMAT_VERSION})
+            with self.lock("everything"):
+                own = self.lock(f"use-{uuid.uuid4().hex}")
+                self._held.callback(Path(own.lock_file).unlink, missing_ok=True)
+                self._held.enter_context(own)
         except (FileExistsError, NotADirectoryError, PermissionError) as error:
             raise InputError(
                 f"{self.root}: no workspace can be made here ({error.strerror}). Choose another."
             ) from error
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """Nobody else is using it, and nobody can start to."""
+        with self.lock("everything"):
+            for path in (self.root / "locks").glob("use-*"):
+                try:
+                    with FileLock(path, blocking=False):  # the system frees the lock of a process that was killed
+                        pass
+                except Timeout as error:
+                    raise Busy(f"{self.root}: a run is using it. Try again when that has ended.") from error
+                path.unlink(missing_ok=True)
+            yield
+
+    def lock(self, name: str) -> FileLock:
+        return FileLock(self.root / "locks" / name)
+
+    @property
+    def exists(self) -> bool:
+        return (self.root / WORKSPACE_MARKER).exists()
 
     @property
     def packs(self) -> Packs:

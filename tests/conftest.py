@@ -1,8 +1,11 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from made_up import QUICK, write_classes
+from made_up_boxes import SCENES, SMALL, write_layout
 
 import convpipe
 from components.runtime import start_tensorflow
@@ -57,6 +60,31 @@ def classifier_workspace(tmp_path_factory):
 def classifier(colours, classifier_workspace):
     """A whole run on the colours."""
     return convpipe.run(colours, QUICK, classifier_workspace)
+
+
+@pytest.fixture(scope="session")
+def boxes(tmp_path_factory):
+    return write_layout(tmp_path_factory.mktemp("boxes"), "coco roboflow", SCENES)
+
+
+@pytest.fixture(scope="session")
+def detector(boxes, tmp_path_factory):
+    return convpipe.run(boxes, SMALL, tmp_path_factory.mktemp("detector"))
+
+
+@pytest.fixture(scope="session")
+def python_with(tmp_path_factory):
+    """Call it with requirements to get the interpreter of a new environment that has only those."""
+
+    def make(*requirements):
+        folder = tmp_path_factory.mktemp("environment")
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+        install = [sys.executable, "-m", "pip", "--python", folder, "install", "--quiet", "--no-compile"]
+        if subprocess.run([*install, *requirements]).returncode:
+            unavailable(f"{' '.join(requirements)} could not be installed")
+        return folder / "bin" / "python"
+
+    return make
 
 
 @pytest.fixture

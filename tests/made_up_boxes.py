@@ -177,3 +177,7 @@ def write_layout(root, layout, made=None):
     if layout == "yolo darknet":
         write_text(root / "obj/classes.txt", "cat\nhot dog\n")
     return root
+
+
+SCENES = scenes(100)
+SMALL = {"model.backbone": "resnet8", "model.input_size": [64, 64], "train.steps": 150, "train.learning_rate": 0.005}

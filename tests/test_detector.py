@@ -6,7 +6,18 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from made_up import encoded
-from made_up_boxes import SIZE, coco_json, paint, pycocotools_figures, scenes, voc_xml, write_layout, write_text
+from made_up_boxes import (
+    SCENES,
+    SIZE,
+    SMALL,
+    coco_json,
+    paint,
+    pycocotools_figures,
+    scenes,
+    voc_xml,
+    write_layout,
+    write_text,
+)
 from PIL import Image
 
 import convpipe
@@ -15,20 +26,13 @@ from components.models.settings import ModelSettings
 from components.tasks import task_named
 from components.tasks.task import Outcome
 
-SCENES = scenes(100)
 TEST = {name: scene for name, scene in SCENES.items() if scene[0] == "test"}
-SMALL = {"model.backbone": "resnet8", "model.input_size": [64, 64], "train.steps": 150, "train.learning_rate": 0.005}
 DETECT = task_named("detect")
 
 
 @pytest.fixture(scope="module")
-def data(tmp_path_factory):
-    return write_layout(tmp_path_factory.mktemp("boxes"), "coco roboflow", SCENES)
-
-
-@pytest.fixture(scope="module")
-def detector(data, tmp_path_factory):
-    return convpipe.run(data, SMALL, tmp_path_factory.mktemp("detector"))
+def data(boxes):
+    return boxes
 
 
 @pytest.fixture(scope="module")

@@ -138,7 +138,7 @@ def test_a_version_appears_whole_under_the_next_number(classifier, colours, clas
     Path("served/10").mkdir()
     settings = QUICK | {"push.to": "served"}
     with monkeypatch.context() as patch:
-        patch.setattr("components.stages.push.publish", lambda *_: 1 / 0)
+        patch.setattr("components.serving.folder.publish", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             convpipe.run(colours, settings, classifier_workspace)
     assert sorted(path.name for path in Path("served").glob("[0-9]*")) == ["10", "9"]

@@ -1,7 +1,8 @@
 """The records that pass from the readers to every later stage."""
 
 import hashlib
-from dataclasses import dataclass, field
+from collections.abc import Set
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -113,6 +114,9 @@ class Example:
     def in_split(self, split: Split | None) -> "Example":
         return Example(self.name, self.labels, split, self.record, self.group, self.copies)  # `replace` is slow
 
+    def is_among(self, ids: Set[str]) -> bool:
+        return self.record.id in ids or not ids.isdisjoint(self.copies)
+
 
 @dataclass(frozen=True)
 class Index:
@@ -124,6 +128,11 @@ class Index:
 
     def split(self, name: Split) -> list[Example]:
         return [example for example in self.examples if example.split == name]
+
+    def new_to(self, trained_on: Set[str]) -> "Index":
+        """Without the held-out examples that are among these content ids."""
+        kept = [one for one in self.examples if one.split == "train" or not one.is_among(trained_on)]
+        return replace(self, examples=kept)
 
     def save(self, folder: Path) -> None:
         write_json(folder / "index.json.gz", self)

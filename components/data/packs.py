@@ -7,7 +7,7 @@ last, so a pack without one does not count.
 import shutil
 import struct
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
@@ -49,6 +49,14 @@ class Packs:
                 whole.unreadable |= part.unreadable
                 whole.packs.add(path.stem)
         return whole
+
+    def catalogues(self) -> Iterator[tuple[Path, Catalogue]]:
+        """Of each pack, whatever `max_side` it was made for."""
+        for path in sorted(self.folder.glob(f"v{FORMAT_VERSION}-*/*.json")):
+            yield path, read_json(path, Catalogue)
+
+    def find(self, ids: Set[str]) -> dict[str, Record]:
+        return {content: one.records[content] for _, one in self.catalogues() for content in one.records.keys() & ids}
 
     def write(self, contents: Iterable[tuple[str, bytes]], max_side: int, scratch: Path) -> None:
         """Store (content id, bytes) pairs as one new pack, which grows in `scratch` until it is whole."""

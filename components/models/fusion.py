@@ -43,8 +43,7 @@ class ConvNorm(layers.Layer):
         return y
 
 
-def fused(model: keras.Model) -> Callable[..., Any]:
-    """Call it as the model: with images, and perhaps `training`."""
+def twin_of(model: keras.Model) -> keras.Model:
     producers: dict[int, tuple[layers.Layer, keras.KerasTensor]] = {}
 
     def call(layer: layers.Layer, x: Any, *args: Any, **kwargs: Any) -> Any:
@@ -56,7 +55,12 @@ def fused(model: keras.Model) -> Callable[..., Any]:
             producers[id(y)] = layer, x
         return y
 
-    twin = keras.models.clone_model(model, clone_function=lambda layer: layer, call_function=call)
+    return keras.models.clone_model(model, clone_function=lambda layer: layer, call_function=call)
+
+
+def fused(model: keras.Model) -> Callable[..., Any]:
+    """The twin, for TensorFlow to run. Call it as the model: with images, and perhaps `training`."""
+    twin = twin_of(model)
 
     def run(images: tf.Tensor, training: bool = False) -> Any:
         if (images.shape[0] or 0) > 1:

@@ -6,7 +6,8 @@ from pydantic import Field, field_validator
 
 from components.settings import Settings
 
-NAMED_WEIGHTS = ("imagenet", "none")
+SERVING, RUN_PREFIX = "serving", "run:"
+NAMED_WEIGHTS = ("imagenet", "none", SERVING)
 Side = Annotated[int, Field(gt=0, le=4096)]
 
 

@@ -1,12 +1,13 @@
 """What an export says of itself, and how exports lie in a serving folder."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from components.data.examples import content_id
 from components.errors import InputError
-from components.files import read_json, write_json
-from components.tasks.task import Calibration, Metrics, Plan
+from components.files import read_json, write_json, write_packed
+from components.tasks.task import Calibration, ClassMetrics, Metrics, Plan
 
 FORMAT_VERSION = 1
 # TensorFlow and TensorFlow Serving leave this folder of a SavedModel alone.
@@ -22,7 +23,13 @@ class Manifest:
     plan: Plan
     calibration: Calibration
     metrics: Metrics
+    by_class: ClassMetrics = field(default_factory=dict)
     format_version: int = FORMAT_VERSION
+
+    @property
+    def model_id(self) -> str:
+        """The same for all exports that answer alike, whatever their formats and the release that wrote them."""
+        return content_id(json.dumps([self.id.partition("-")[2], self.calibration]).encode())[:16]
 
     def save(self, export: Path) -> None:
         write_json(export / MANIFEST, self, indent=2)
@@ -33,6 +40,15 @@ class Manifest:
         if version > FORMAT_VERSION:
             raise InputError(f"{export}: written by a later convpipe (export format {version}). Upgrade convpipe.")
         return read_json(export / MANIFEST, cls)
+
+
+def read_trained_on(folder: Path) -> set[str]:
+    """The content ids of the images that the weights of an export, or of a build artifact, have seen."""
+    return set((folder / TRAINED_ON).read_text().split())
+
+
+def write_trained_on(folder: Path, ids: set[str]) -> None:
+    write_packed(folder / TRAINED_ON, "".join(f"{content}\n" for content in sorted(ids)).encode())
 
 
 def versions(serving: Path) -> dict[int, Path]:

@@ -2,17 +2,19 @@
 
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from PIL import Image
 
+from components.data.examples import Example
+from components.data.packs import Packs
 from components.runtime import start_tensorflow
 from components.serving.inputs import Input, Opened, open_all
-from components.serving.manifest import TRAINED_ON, Manifest, find_export
+from components.serving.manifest import Manifest, find_export, read_trained_on
 from components.tasks import task_named
-from components.tasks.task import Answer
+from components.tasks.task import Answer, Outcome
 
 Prediction = dict[str, Any]
 
@@ -73,6 +75,13 @@ class Model:
     def describe(self, opened: Opened, answer: Answer, threshold: float | None) -> Prediction:
         return opened.origin | (answer if "error" in answer else self.task.describe(answer, threshold))
 
+    def outcome(self, examples: Sequence[Example], packs: Packs) -> Outcome:
+        """Its answers to the original files of stored examples."""
+        from components.serving.answering import answer_examples
+
+        answers = answer_examples(self.graph, self.canvas, examples, packs)
+        return Outcome(examples, answers, self.classes, self.manifest.calibration)
+
     def trained_on(self) -> set[str]:
         """The content ids of the images that the weights have seen."""
-        return set((self.path / TRAINED_ON).read_text().split())
+        return read_trained_on(self.path)

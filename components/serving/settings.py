@@ -1,16 +1,27 @@
 """The `export` and `push` sections of the config."""
 
-from typing import Literal
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from components.settings import Settings
+from components.serving.portable import FORMATS
+from components.settings import Settings, require_known
+
+EVERY_CLASS = "*"
+Floors = dict[str, float | dict[str, float]]  # metric -> its floor, or the floors of some classes
+Format = Annotated[str, AfterValidator(lambda name: require_known("format", name.lower(), ("saved_model", *FORMATS)))]
 
 
 class ExportSettings(Settings):
-    formats: list[Literal["saved_model"]] = Field(["saved_model"], min_length=1)
+    formats: list[Format] = Field(["saved_model"], min_length=1)
+
+    @property
+    def portable(self) -> list[str]:
+        """The SavedModel is always written; these come beside it."""
+        return [name for name in FORMATS if name in self.formats]
 
 
 class PushSettings(Settings):
     to: str | None = Field(None, min_length=1)  # default: serving/NAME in the workspace
-    min: dict[str, float] = Field(default_factory=dict)
+    min: Floors = Field(default_factory=dict)
+    override: str | None = Field(None, min_length=1)  # why the gate's comparisons do not hold for this one run

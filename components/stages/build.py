@@ -5,34 +5,50 @@ from textwrap import shorten
 import keras
 
 from components import progress
-from components.data.examples import Index
+from components.data.examples import Finding, Index
+from components.errors import InputError
 from components.figures.blocks import table
 from components.files import write_json
 from components.models import ARCHITECTURES
-from components.models.settings import ModelSettings
+from components.models.settings import SERVING, ModelSettings
 from components.report.findings import describe_findings, print_findings
+from components.serving.manifest import KERAS_FILE, Manifest, read_trained_on, write_trained_on
 from components.stages.job import Job, Summary
 from components.tasks import task_named
+from components.tasks.task import Task
+from components.tasks.warm_start import continued_plan, inherit
 
 ORIGINS = {"imagenet": "ImageNet weights", "none": "random weights", "file": "weights from a file"}
 
 
 def run(job: Job, task: str, seed: int, device: str, model: ModelSettings) -> Summary:
     index, kind = Index.load(job.inputs["validate"]), task_named(task)
-    plan = kind.plan(model, index.split("train"), index.classes, device)
+    parent = Manifest.load(job.parent).plan if job.parent else None
+    if parent:
+        plan = continued_plan(kind, model, parent, index.split("train"), index.classes, device)
+    else:
+        model = model.model_copy(update={"weights": None}) if model.weights == SERVING else model  # nothing is served
+        plan = kind.plan(model, index.split("train"), index.classes, device)
     name = plan.name if plan.name == plan.backbone else f"{plan.name} on {plan.backbone}"
     size = "{} high, {} wide".format(*plan.input_size)
-    progress.note(f"{name}, {ORIGINS[plan.weights]}, input {size}")
+    start = "the weights of an earlier export" if parent else ORIGINS[plan.weights]
+    progress.note(f"{name}, {start}, input {size}")
 
-    findings = kind.cautions(plan, index.split("train"))
+    seen = read_trained_on(job.parent) if job.parent else set()
+    findings = kind.cautions(plan, index.split("train")) + _held_out_but_seen(kind, index, seen)
     print_findings(findings)
 
     keras.utils.set_random_seed(seed)
-    network = kind.method(plan).build(model.weights_file or plan.weights)
+    method = kind.method(plan)
+    network = method.build("none" if parent else model.weights_file or plan.weights)
+    if parent and job.parent:
+        weights = keras.saving.load_model(job.parent / KERAS_FILE, compile=False)
+        inherit(method, network, task_named(parent.task).method(parent), weights)
     network.save(job.output / "model.keras")
     write_json(job.output / "plan.json", plan, indent=2)
+    write_trained_on(job.output, seen)
 
-    facts = [["model", name], ["start", ORIGINS[plan.weights]], ["input", size], ["weights", network.count_params()]]
+    facts = [["model", name], ["start", start], ["input", size], ["weights", network.count_params()]]
     if plan.weights == "imagenet" and (source := ARCHITECTURES[plan.backbone].pretrained):
         facts.append(["source", f"{source.repository} ({source.licence})"])
     layers = [
@@ -43,3 +59,16 @@ def run(job: Job, task: str, seed: int, device: str, model: ModelSettings) -> Su
     facts += [[name.replace("_", " "), shorten(str(value), 200)] for name, value in plan.details.items()]
     blocks = [table("Model", [], facts), *describe_findings(findings), table("Layers", header, layers, folded=True)]
     return Summary(blocks, findings=findings)
+
+
+def _held_out_but_seen(task: Task, index: Index, seen: set[str]) -> list[Finding]:
+    unseen = index.new_to(seen)
+    for split in ("validation", "test"):
+        if not any(map(task.can_judge, unseen.split(split))):
+            raise InputError(
+                f"model.weights: that export has trained on every {split} image, so nothing could be measured. "
+                "Keep the splits that it had, add new images, or start from other weights."
+            )
+    count = len(index.examples) - len(unseen.examples)
+    message = f"The earlier export trained on {progress.counted(count, 'held-out image')}, which no figure includes."
+    return [Finding("leak", "", f"{message} Keep data.splits and data.split_seed as they were.")] * bool(count)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import keras
 
 from components import progress
-from components.data.examples import Example, Index
+from components.data.examples import Example
 from components.errors import InputError, suggest
 from components.files import read_json, write_json
 from components.report.evaluation import describe_outcome
@@ -21,7 +21,7 @@ MOST_SEARCHED = 5000  # training images, for label errors
 
 
 def run(job: Job, evaluate: EvaluateSettings) -> Summary:
-    index, plan = Index.load(job.inputs["validate"]), read_json(job.inputs["build"] / "plan.json", Plan)
+    index, plan = job.unseen_index(), read_json(job.inputs["build"] / "plan.json", Plan)
     task, training = task_named(plan.task), index.split("train")
     for name in evaluate.recall:
         if not any(name in example.labels.class_names() for example in index.split("validation")):
@@ -41,7 +41,7 @@ def run(job: Job, evaluate: EvaluateSettings) -> Summary:
         outcome(index.split("validation"), task.uncalibrated(plan.classes)), training, evaluate
     )
     validation, test = (outcome(index.split(split), calibration) for split in ("validation", "test"))
-    evaluation = Evaluation(calibration, task.measure(validation), task.measure(test))
+    evaluation = Evaluation(calibration, task.measure(validation), task.measure(test), task.by_class(test))
     write_json(job.output / "evaluation.json", evaluation, indent=2)
 
     baselines = task.baselines(training, test)

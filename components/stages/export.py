@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Sequence
-from pathlib import Path
 
 import keras
 import numpy as np
@@ -10,26 +9,32 @@ import tensorflow as tf
 from PIL import Image
 
 from components import progress
-from components.data.examples import Example, Index, content_id
+from components.data.examples import Example, content_id
 from components.data.packs import Packs
 from components.errors import ConvpipeError
-from components.figures.blocks import table
 from components.files import read_json
 from components.ops import graph_decoding, images
+from components.progress import counted
+from components.report.data import images_table
+from components.serving.card import CARD, write_card
+from components.serving.evidence import Evidence
 from components.serving.graph import ServingGraph
-from components.serving.manifest import KERAS_FILE, SAVED_MODEL, TRAINED_ON, Manifest
+from components.serving.manifest import KERAS_FILE, SAVED_MODEL, Manifest, read_trained_on, write_trained_on
+from components.serving.measurement import PARITY, Measurement, describe_formats, one_line
+from components.serving.model import Model
+from components.serving.portable.bundle import Material, latency, write_bundle
 from components.serving.settings import ExportSettings
+from components.serving.signatures import describe_signatures
 from components.stages.job import Job, Summary
 from components.tasks import task_named
 from components.tasks.method import rows
-from components.tasks.task import Evaluation, Plan, Task
+from components.tasks.task import Evaluation, Plan
 
 PARITY_EXAMPLES = 8
-TOLERANCE = 1e-3
 
 
 def run(job: Job, export: ExportSettings) -> Summary:
-    index, plan = Index.load(job.inputs["validate"]), read_json(job.inputs["build"] / "plan.json", Plan)
+    index, plan = job.unseen_index(), read_json(job.inputs["build"] / "plan.json", Plan)
     evaluation = read_json(job.inputs["evaluate"] / "evaluation.json", Evaluation)
     task, folder = task_named(plan.task), job.output / SAVED_MODEL
     model = keras.saving.load_model(job.inputs["train"] / "model.keras", compile=False)
@@ -37,27 +42,46 @@ def run(job: Job, export: ExportSettings) -> Summary:
     graph.write(folder)
     shutil.copy(job.inputs["train"] / "model.keras", folder / KERAS_FILE)
     weights = content_id(b"".join(array.tobytes() for array in model.get_weights()))
-    Manifest(f"{job.key}-{weights}", plan, evaluation.calibration, evaluation.test).save(folder)
-    seen = (content for example in index.split("train") for content in (example.record.id, *example.copies))
-    (folder / TRAINED_ON).write_text("".join(f"{content}\n" for content in seen))
+    manifest = Manifest(f"{job.key}-{weights}", plan, evaluation.calibration, evaluation.test, evaluation.by_class)
+    manifest.save(folder)
+    seen = {content for example in index.split("train") for content in (example.record.id, *example.copies)}
+    write_trained_on(folder, seen | read_trained_on(job.inputs["build"]))
+    Evidence.of(index, job.packs).save(folder)
 
-    examples = index.split("validation")[:PARITY_EXAMPLES]
-    gap = largest_gap(folder, graph, task, examples, job.packs)
-    if not gap <= TOLERANCE:
+    reloaded = Model(folder)
+    measurements = [_checked(reloaded, graph, index.split("validation")[:PARITY_EXAMPLES], job.packs)]
+    material = Material(index.split("validation"), index.split("test"), job.packs)
+    for name in export.portable:
+        measurements.append(write_bundle(name, reloaded, material, folder / name))
+        progress.note(one_line(measurements[-1]))
+    formats = describe_formats(measurements, task.headline)
+    write_card(folder, manifest, describe_signatures(folder), [images_table(index), formats])
+    for name in export.portable:
+        shutil.copy(folder / CARD, folder / name)
+    return Summary([formats])
+
+
+def _checked(model: Model, graph: ServingGraph, examples: Sequence[Example], packs: Packs) -> Measurement:
+    gap = _largest_gap(model, graph, examples, packs)
+    if not gap <= PARITY:
         raise ConvpipeError(
-            f"The export's answers differ from the trained model's by {gap:.2g} (allowed: {TOLERANCE}), so it was "
+            f"The export's answers differ from the trained model's by {gap:.2g} (allowed: {PARITY}), so it was "
             "not kept. This is a fault in convpipe; please report it with your config."
         )
-    parity = f"reloaded, it agrees with the trained model to {gap:.0e} on {progress.counted(len(examples), 'image')}"
-    progress.note(parity)
-    size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file() and path.name != KERAS_FILE)
-    facts = [["formats", ", ".join(export.formats)], ["size", f"{size / 2**20:.1f} MiB"], ["check", parity]]
-    return Summary([table("Export", [], facts)])
+    progress.note(f"reloaded, it agrees with the trained model to {gap:.0e} on {counted(len(examples), 'image')}")
+    files = [model.path / "saved_model.pb", *(model.path / "variables").iterdir()]
+    canvas, size = (
+        np.zeros((1, *graph.model.input.shape[1:]), np.float32),
+        np.array([model.manifest.plan.input_size], np.int32),
+    )
+    seconds = latency(lambda: model.graph.answer(canvas, size))
+    metrics = {name: model.manifest.metrics[name] for name in model.task.headline}
+    return Measurement("saved_model", sum(path.stat().st_size for path in files), seconds, gap, metrics)
 
 
-def largest_gap(folder: Path, graph: ServingGraph, task: Task, examples: Sequence[Example], packs: Packs) -> float:
+def _largest_gap(model: Model, graph: ServingGraph, examples: Sequence[Example], packs: Packs) -> float:
     """Between the reloaded export, given files, and the plain Keras model, given their pixels."""
-    serve = tf.saved_model.load(str(folder)).signatures["serving_default"]
+    serve = model.graph.signatures["serving_default"]
     decode = tf.function(graph_decoding.decode, input_signature=[tf.TensorSpec([], tf.string)], autograph=False)
     served, canvases, sizes = [], [], []
     for example in examples:
@@ -75,4 +99,4 @@ def largest_gap(folder: Path, graph: ServingGraph, task: Task, examples: Sequenc
         sizes.append(pixels.shape[:2])
     outputs = graph.model(tf.concat(canvases, axis=0), training=False)
     expected = rows(graph.method.answer(outputs, tf.constant(sizes), graph.calibration))
-    return float(np.max([task.disagreement(*pair) for pair in zip(served, expected, strict=True)]))
+    return float(np.max([model.task.disagreement(*pair) for pair in zip(served, expected, strict=True)]))

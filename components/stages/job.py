@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from components.data.examples import Finding
+from components.data.examples import Finding, Index
 from components.data.packs import Packs
 from components.figures.blocks import Block
+from components.serving.manifest import read_trained_on
 
 CHECKPOINTS = "checkpoints"  # the one folder of a stage's output that survives a restart
 
@@ -18,6 +19,11 @@ class Job:
     output: Path
     packs: Packs
     data_root: Path
+    parent: Path | None = None  # the export that `model.weights` means
+
+    def unseen_index(self) -> Index:
+        """The validated examples, without the held-out ones that a warm start's ancestors trained on."""
+        return Index.load(self.inputs["validate"]).new_to(read_trained_on(self.inputs["build"]))
 
 
 @dataclass(frozen=True)
@@ -26,3 +32,4 @@ class Summary:
     result: dict[str, Any] = field(default_factory=dict)  # its part of the run's result
     findings: list[Finding] = field(default_factory=list)
     action: str | None = None  # what a stage that has no artifact changed, if anything
+    refusal: str | None = None  # why it left things as they were

@@ -1,61 +1,100 @@
 """Publish the export as the next numbered version in the serving folder, if it passes the gate."""
 
-import errno
-import shutil
+from dataclasses import replace
 from pathlib import Path
 
-from filelock import FileLock
-
-from components.errors import InputError, Refused
-from components.figures.blocks import table
-from components.files import publish
-from components.serving.manifest import MANIFEST, SAVED_MODEL, Manifest, versions
+from components import progress
+from components.data.examples import Index
+from components.figures.blocks import Block, table
+from components.report.findings import print_findings
+from components.serving.evidence import Evidence
+from components.serving.folder import Event, ServingFolder
+from components.serving.gate.contenders import contender
+from components.serving.gate.drift import describe_drift
+from components.serving.gate.figures import describe_trial, one_line
+from components.serving.gate.floors import broken_floors, measured_floors
+from components.serving.gate.trials import Verdict, judge
+from components.serving.manifest import SAVED_MODEL, Manifest, versions
 from components.serving.settings import PushSettings
 from components.stages.job import Job, Summary
+from components.tasks import task_named
+
+REASONS_SHOWN = 4
+OVERRIDE = "If this is as you intend, run once with --set push.override=REASON; nothing is trained again."
+ELSEWHERE = "Set another `name` or `push.to`; nothing is trained again."
 
 
 def run(job: Job, push: PushSettings) -> Summary:
-    export, serving = job.inputs["export"] / SAVED_MODEL, Path(str(push.to))
-    manifest = Manifest.load(export)
-    _gate(manifest, push.min)
-    try:
-        serving.mkdir(parents=True, exist_ok=True)
-        with FileLock(serving / ".lock"):
-            newest, action = _publish(export, manifest, serving)
-    except OSError as error:
-        if error.errno not in (errno.EEXIST, errno.ENOTDIR, errno.EACCES, errno.EROFS):
-            raise
-        raise InputError(f"{serving}: nothing can be written here ({error.strerror}). Change push.to.") from error
-    floors = [
-        [f"{name} at least {least:g}", f"passed with {manifest.metrics[name]:.3f}"] for name, least in push.min.items()
-    ]
-    return Summary([table("Serving", [], [["version", newest.name], *floors])], {"pushed": str(newest)}, action=action)
+    manifest, folder = Manifest.load(job.inputs["export"] / SAVED_MODEL), ServingFolder(Path(str(push.to)))
+    rows = [[str(figure), least, value] for figure, least, value in measured_floors(manifest, push.min)]
+    floors = table("Floors", ["figure", "at least", "this model"], rows, folded=len(rows) > 30)
+    if reasons := broken_floors(manifest, push.min):
+        return Summary([floors], refusal=_refusal(reasons))
+    with folder.locked():
+        summary = _push(job, manifest, folder, push.override)
+        return replace(summary, blocks=[*summary.blocks, floors, _history(folder)])
 
 
-def _publish(export: Path, manifest: Manifest, serving: Path) -> tuple[Path, str | None]:
-    """The version that serves the export, and why it had to be written, if it did."""
-    number = max(versions(serving), default=0)
-    newest = serving / str(number)
-    if (newest / MANIFEST).exists():
-        served = Manifest.load(newest)
-        if served.id == manifest.id:
-            return newest, None
-        if served.plan.task != manifest.plan.task or not set(served.plan.classes) & set(manifest.plan.classes):
-            raise Refused(
-                f"Not pushed: {newest} serves a model for another job ({served.plan.task}: "
-                f"{', '.join(served.plan.classes[:3])}). Set another `name` or `push.to`; nothing is trained again."
-            )
-    # TensorFlow Serving looks at numbered folders only, so it never sees the draft.
-    draft = serving / ".draft"
-    shutil.rmtree(draft, ignore_errors=True)
-    shutil.copytree(export, draft)
-    publish(draft, serving / str(number + 1))
-    return serving / str(number + 1), f"it replaces version {number}" if number else "nothing is served yet"
+def _push(job: Job, manifest: Manifest, folder: ServingFolder, override: str | None) -> Summary:
+    number, exports = folder.newest(), folder.exports()
+    served = Manifest.load(exports[number]) if number in exports else None
+    if served and served.id == manifest.id:
+        return Summary(result={"pushed": str(exports[number])})
+    if served and served.plan.task != manifest.plan.task:
+        reason = f"{exports[number]} serves a model for another job ({served.plan.task})."
+        return Summary(refusal=_refusal([reason], ELSEWHERE))
+
+    summary, verdict = Summary(), Verdict([], _plain_objections(manifest, served, folder), [number + 1])
+    if exports and not verdict.objections:
+        summary, verdict = _compare(job, manifest, folder)
+    if verdict.objections and not override:
+        return replace(summary, refusal=_refusal(verdict.objections, OVERRIDE))
+    event = Event(number + 1, manifest.model_id, verdict.best, job.output.name)
+    if verdict.objections:  # the user says that the old figures no longer count
+        event = replace(event, best=[event.version], override=override, overridden=verdict.objections)
+    pushed = folder.publish(job.inputs["export"] / SAVED_MODEL, event)
+    action = f"it replaces version {number}" if number else "nothing is served yet"
+    return replace(summary, result={"pushed": str(pushed)}, action=action + ", by override" * bool(event.override))
 
 
-def _gate(manifest: Manifest, floors: dict[str, float]) -> None:
-    for name, least in floors.items():
-        if name not in manifest.metrics:
-            raise Refused(f"Not pushed: push.min asks for {name}, and the test split has nothing to measure it on.")
-        if not (value := manifest.metrics[name]) >= least:
-            raise Refused(f"Not pushed: {name} is {value:.4f} on the test split, and push.min asks for {least:g}.")
+def _plain_objections(manifest: Manifest, served: Manifest | None, folder: ServingFolder) -> list[str]:
+    """Those that need no image scored."""
+    newest = versions(folder.path).get(folder.newest(), folder.path)
+    if rollback := folder.rejected().get(manifest.model_id):
+        return [f"this model was taken out of service by the rollback that made version {rollback}."]
+    if served and served.plan.classes and not set(served.plan.classes) & set(manifest.plan.classes):
+        return [f"{newest} serves a model for another job ({', '.join(served.plan.classes[:3])}). {ELSEWHERE}"]
+    if not served and (newest / "saved_model.pb").exists():
+        return [f"{newest} holds a model that convpipe did not make, so it cannot be compared. {ELSEWHERE}"]
+    return []
+
+
+def _compare(job: Job, manifest: Manifest, folder: ServingFolder) -> tuple[Summary, Verdict]:
+    task, exports, best = task_named(manifest.plan.task), folder.exports(), folder.best()
+    newest = max(exports)
+    progress.say(f"{'gate':<9} comparing with version {', '.join(map(str, sorted({newest, *best})))}", "cyan")
+    rivals = {number: contender(number, exports[number], job.packs) for number in {newest, *best}}
+    candidate = contender(folder.newest() + 1, job.inputs["export"] / SAVED_MODEL, job.packs)
+    verdict = judge(task, candidate, rivals[newest], [rivals[number] for number in best])
+    held = [trial for trial in verdict.trials if trial.differences]
+    for trial in held:
+        progress.note(one_line(trial))
+    examples = Index.load(job.inputs["validate"]).examples
+    drift, findings = describe_drift(task, examples, rivals[newest], Evidence.load(exports[newest]), job.packs)
+    print_findings(findings)
+    return Summary([*map(describe_trial, held), *drift], findings=findings), verdict
+
+
+def _refusal(reasons: list[str], remedy: str = "") -> str:
+    more = [f"And {len(reasons) - REASONS_SHOWN:,} more, in the report."] * (len(reasons) > REASONS_SHOWN)
+    return "\n".join([*(f"Not pushed: {reason}" for reason in reasons[:REASONS_SHOWN]), *more, remedy]).strip()
+
+
+def _history(folder: ServingFolder) -> Block:
+    def remark(event: Event) -> str:
+        if event.override:
+            return f"override: {event.override}. The gate had said: {event.overridden[0]}"
+        return f"rollback to version {event.restores}" if event.restores else ""
+
+    rows = [[event.version, event.time, event.run, remark(event)] for event in folder.history()[::-1][:10]]
+    return table("Latest versions", ["version", "time", "run", ""], rows)

@@ -1,5 +1,6 @@
 """Train the initial model, and store the checkpoint that did best on the validation split."""
 
+import shlex
 import time
 from dataclasses import asdict, replace
 
@@ -7,7 +8,6 @@ import keras
 import tensorflow as tf
 
 from components import progress, transforms
-from components.data.examples import Index
 from components.errors import ConvpipeError
 from components.figures import charts
 from components.figures.blocks import Block, Gallery, table
@@ -16,6 +16,7 @@ from components.stages.job import CHECKPOINTS, Job, Summary
 from components.tasks import task_named
 from components.tasks.task import Plan, Task
 from components.training import hardware
+from components.training.board import Board
 from components.training.checkpoint import State
 from components.training.feed import Feed
 from components.training.loop import Loop
@@ -25,7 +26,7 @@ from components.training.settings import TrainSettings
 
 def run(job: Job, seed: int, device: str, train: TrainSettings) -> Summary:
     started = time.monotonic()
-    index, plan = Index.load(job.inputs["validate"]), read_json(job.inputs["build"] / "plan.json", Plan)
+    index, plan = job.unseen_index(), read_json(job.inputs["build"] / "plan.json", Plan)
     task, examples = task_named(plan.task), index.split("train")
     method = task.method(plan)
     if device == "cpu" if train.deterministic is None else train.deterministic:
@@ -50,9 +51,12 @@ def run(job: Job, seed: int, device: str, train: TrainSettings) -> Summary:
     feed = Feed(
         task, method, job.packs, examples, read_json(job.inputs["augment"] / "recipe.json", transforms.Recipe), seed
     )
+    log = Board(job.output / "tensorboard").add if train.tensorboard else lambda check: None
+    if train.tensorboard:
+        progress.note(f"to watch: tensorboard --logdir {shlex.quote(str(job.output.parent))}")
     with hardware.precision(model, recipe.precision):
         phases = method.phases(model, examples, device)
-        loop = Loop(model, phases, recipe, feed, index.split("validation"), strategy, job.output / CHECKPOINTS)
+        loop = Loop(model, phases, recipe, feed, index.split("validation"), strategy, job.output / CHECKPOINTS, log)
         try:
             state = loop.run(started)
         except tf.errors.ResourceExhaustedError as error:

@@ -1,7 +1,7 @@
 """What the training loop and the export may ask of a method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from components.data.examples import Example
 from components.ops.canvas import Canvas
-from components.tasks.task import Plan
+from components.tasks.task import CLASS_OUTPUTS, Plan
 from components.transforms.apply import View
 
 Losses = dict[str, tuple[tf.Tensor, tf.Tensor]]  # name -> (sum, count); replicas add both before dividing
@@ -49,6 +49,10 @@ class Method(ABC):
     def build(self, weights: str) -> keras.Model:
         """The untrained network, from float RGB in 0..255."""
 
+    def output_names(self) -> Sequence[Hashable]:
+        """What each channel of the network's outputs means, so that a warm start can match them."""
+        return self.plan.classes
+
     @abstractmethod
     def defaults(self, examples: Sequence[Example], device: str) -> Defaults: ...
 
@@ -57,7 +61,7 @@ class Method(ABC):
 
     def initialise(self, model: keras.Model, examples: Sequence[Example], canvases: Canvases) -> bool:
         """Set weights straight from the data, before the first step. True if the model is then worth validating."""
-        return False
+        return bool(self.plan.inherited)
 
     def epoch(self, examples: Sequence[Example], generator: np.random.Generator) -> np.ndarray:
         """The numbers of the examples that one epoch shows, in order; as many as there are examples."""
@@ -71,8 +75,18 @@ class Method(ABC):
     def losses(self, outputs: Any, targets: dict[str, tf.Tensor]) -> Losses: ...
 
     @abstractmethod
+    def decide(self, outputs: Any, sizes: tf.Tensor, calibration: dict[str, Any]) -> dict[str, tf.Tensor]:
+        """The export's outputs as numbers, one row an image. `sizes` is the [N, 2] heights and widths of the originals.
+
+        Those in `CLASS_OUTPUTS` hold the numbers of classes, and -1 for none.
+        """
+
     def answer(self, outputs: Any, sizes: tf.Tensor, calibration: dict[str, Any]) -> dict[str, tf.Tensor]:
-        """The export's outputs, one row an image. `sizes` is the [N, 2] heights and widths of the originals."""
+        """As `decide`, with the names of the classes."""
+        return {
+            name: tf.gather(["", *self.plan.classes], tensor + 1) if name in CLASS_OUTPUTS else tensor
+            for name, tensor in self.decide(outputs, sizes, calibration).items()
+        }
 
 
 def rows(batch: dict[str, tf.Tensor]) -> list[dict[str, Any]]:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 from PIL import Image
+from pydantic import BeforeValidator
 
 from components.data.examples import Example, Finding
 from components.errors import InputError
@@ -18,14 +20,18 @@ from components.transforms.base import Sample
 if TYPE_CHECKING:
     from components.data.packs import Packs
     from components.figures.blocks import Block
+    from components.metrics.comparison import Scorecard
     from components.models.settings import ModelSettings
     from components.tasks.method import Method
     from components.tasks.settings import EvaluateSettings
     from components.transforms.apply import View
 
+CLASS_OUTPUTS = ("label", "labels")
 Answer = dict[str, Any]  # one image's row of the export's outputs
 Calibration = dict[str, float | list[float]]  # what is chosen on the validation split, and travels in the export
-Metrics = dict[str, float]
+Value = Annotated[float, BeforeValidator(lambda value: math.nan if value is None else value)]  # JSON has no NaN
+Metrics = dict[str, Value]
+ClassMetrics = dict[str, dict[str, Value]]  # by metric, then by class
 
 
 @dataclass(frozen=True)
@@ -35,10 +41,11 @@ class Plan:
     task: str
     name: str
     backbone: str
-    weights: str  # "imagenet", "none" or "file"
+    weights: str  # "imagenet", "none" or "file"; with a warm start, what the first ancestor began with
     input_size: tuple[int, int]
     classes: list[str]
     details: dict[str, Any] = field(default_factory=dict)  # the method's own
+    inherited: list[str] | None = None  # with a warm start, the classes whose outputs are the parent's
 
     @property
     def pretrained(self) -> bool:
@@ -71,6 +78,7 @@ class Evaluation:
     calibration: Calibration
     validation: Metrics
     test: Metrics
+    by_class: ClassMetrics  # on the test split
 
 
 class Task(ABC):
@@ -78,12 +86,14 @@ class Task(ABC):
 
     name: ClassVar[str]
     figures: ClassVar[tuple[str, ...]]  # the metrics that `push.min` may name
+    class_figures: ClassVar[tuple[str, ...]] = ()  # those that it may name for a class
     headline: ClassVar[tuple[str, ...]]
     chosen_by: ClassVar[str]  # the metric that picks the checkpoint
     usual_model: ClassVar[str]  # an example of `model.name`
     default_augment: ClassVar[list[Any]]
     letterbox: ClassVar[bool] = False  # images keep their shape on the canvas
     takes_mosaics: ClassVar[bool] = False
+    learnt_details: ClassVar[tuple[str, ...]] = ()  # the details of a plan that the weights are fitted to
     picture_width: ClassVar[int] = 150  # in the report
 
     @abstractmethod
@@ -131,6 +141,14 @@ class Task(ABC):
 
     @abstractmethod
     def measure(self, outcome: Outcome) -> Metrics: ...
+
+    def by_class(self, outcome: Outcome) -> ClassMetrics:
+        """`class_figures`, for the classes that the examples have."""
+        return {}
+
+    @abstractmethod
+    def scorecard(self, outcome: Outcome, classes: list[str]) -> Scorecard:
+        """What the gate compares, as if there were only these classes. The model need not know them all."""
 
     def rank(self, metrics: Metrics) -> list[float]:
         """Of two checkpoints, the one with the greater list is kept."""

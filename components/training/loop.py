@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
 from pathlib import Path
 
@@ -39,11 +39,12 @@ class Loop:
         validation: Sequence[Example],
         strategy: tf.distribute.Strategy,
         folder: Path,
+        log: Callable[[Check], None],
     ) -> None:
         self.model, self.recipe, self.feed, self.validation = model, recipe, feed, validation
         self.task, self.method = feed.task, feed.method
         self.steppers = [Stepper(model, self.method, phase, recipe, strategy) for phase in phases]
-        self.checkpoint = Checkpoint(folder)
+        self.checkpoint, self.log = Checkpoint(folder), log
         self.best: Weights = []
         self.average: Weights = []
         self.calibration = self.task.uncalibrated(self.method.plan.classes)
@@ -96,6 +97,8 @@ class Loop:
         for stepper, span in zip(self.steppers, self._spans(state.steps), strict=True):
             if span.start < state.step < span.stop:
                 assign(stepper.optimizer.variables, saved["optimizer"])
+        for check in state.checks:
+            self.log(check)
         progress.note(f"resumed at step {state.step:,} of {state.steps:,}")
         if state.threads != _threads():
             progress.note(f"it began on {state.threads} threads and goes on with {_threads()}, so rounding will differ")
@@ -153,6 +156,7 @@ class Loop:
         since = state.step - (state.checks[-1].step if state.checks else 0)
         check = Check(state.step, {name: total / since for name, total in state.recent_losses.items()}, metrics)
         state.checks.append(check)
+        self.log(check)
         state.recent_losses = {}
         if state.best is None or self.task.rank(metrics) >= self.task.rank(state.best.metrics):
             state.best, self.best = check, self.average

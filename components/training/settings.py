@@ -21,6 +21,7 @@ class TrainSettings(Settings):
     device: Literal["auto", "cpu", "gpu"] = "auto"
     precision: Literal["auto", "float32", "mixed_bfloat16", "mixed_float16"] = "auto"
     deterministic: bool | None = None  # on a CPU unless false, on a GPU only if true
+    tensorboard: bool = False
 
     @model_validator(mode="after")
     def _one_budget(self) -> "TrainSettings":

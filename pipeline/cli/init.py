@@ -32,7 +32,7 @@ augment: {augment}
 
 model:
   # name: {model}
-  # weights: imagenet  # or none
+  # weights: imagenet  # or none; or serving, to carry on from the model in service
   # input_size: 224  # or [height, width]
 
 train:

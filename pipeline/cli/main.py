@@ -8,7 +8,7 @@ import typer
 
 from components import progress
 from components.errors import ConvpipeError
-from pipeline.cli import evaluate, init, predict, run, runs, score
+from pipeline.cli import compare, evaluate, export, gc, init, predict, rollback, run, runs, schedule, score, serve
 
 app = typer.Typer(
     help="A folder of labelled images becomes a checked, served model.",
@@ -17,8 +17,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run.run, init.init, predict.predict, evaluate.evaluate, score.score, runs.runs):
-    app.command()(command)
+for module in (run, init, predict, evaluate, score, runs, compare, schedule, serve, rollback, gc, export):
+    app.command()(getattr(module, module.__name__.rpartition(".")[2]))
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -7,7 +7,7 @@ from components import progress
 from components.errors import Refused
 from components.tasks import task_named
 from pipeline import api
-from pipeline.cli.options import JsonOption, WorkspaceOption, print_facts, print_json
+from pipeline.cli.options import JsonOption, SetOption, WorkspaceOption, print_facts, print_json
 from pipeline.config import parse_overrides
 from pipeline.result import Result
 
@@ -16,9 +16,7 @@ def run(
     target: Annotated[
         str, typer.Argument(metavar="TARGET", help="A YAML config, a folder, a file, sample:NAME or tfds:NAME.")
     ],
-    assignments: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Such as train.epochs=10.")
-    ] = None,
+    assignments: SetOption = None,
     workspace: WorkspaceOption = None,
     until: Annotated[str | None, typer.Option(metavar="STAGE", help="Stop after this stage.")] = None,
     as_json: JsonOption = False,

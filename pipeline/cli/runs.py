@@ -1,6 +1,7 @@
-from components.progress import printable
+from pathlib import Path
+
 from components.tasks import task_named
-from pipeline.cli.options import JsonOption, WorkspaceOption, print_json
+from pipeline.cli.options import JsonOption, WorkspaceOption, print_json, print_rows
 from pipeline.runs import newest_first
 from pipeline.workspace import Workspace
 
@@ -16,6 +17,9 @@ def runs(workspace: WorkspaceOption = None, as_json: JsonOption = False) -> None
             "status": run.status,
             "ran": [record.name for record in run.stages if record.status == "ran"],
             "metrics": run.metrics,
+            "validation_metrics": run.validation_metrics,
+            "pushed": run.pushed,
+            "message": run.message,
             "report": str(report) if (report := run.folder(place) / "report.html").exists() else None,
         }
         for run in newest_first(place)
@@ -23,14 +27,18 @@ def runs(workspace: WorkspaceOption = None, as_json: JsonOption = False) -> None
     if as_json:
         print_json({"runs": found})
     elif found:
-        rows = [["run", "name", "status", "stages run", "test"], *map(_row, found)]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        for row in rows:
-            print(printable("  ".join(map(str.ljust, row, widths)).rstrip()))
+        print_rows([["run", "name", "status", "stages run", "version", "test"], *map(_row, found)])
     else:
         print(f"There are no runs in {place.root}.")
 
 
 def _row(run: dict) -> list[str]:
     figures = [f"{name} {run['metrics'][name]:.3f}" for name in task_named(run["task"]).headline if run["metrics"]]
-    return [run["run"], run["name"], run["status"], str(len(run["ran"])), ", ".join(figures)]
+    return [
+        run["run"],
+        run["name"],
+        run["status"],
+        str(len(run["ran"])),
+        Path(run["pushed"] or "").name,
+        ", ".join(figures),
+    ]

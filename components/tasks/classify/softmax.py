@@ -43,8 +43,10 @@ class Softmax(Method):
 
     def initialise(self, model: keras.Model, examples: Sequence[Example], canvases: Canvases) -> bool:
         """Fit the head to the pretrained features; a random head's first gradients would damage them."""
-        if not self.plan.pretrained:
+        if not self.plan.pretrained and self.plan.inherited is None:
             return False
+        if self.plan.inherited == self.plan.classes and len(examples) > PROBE_EXAMPLES:
+            return True  # the parent's head has learnt from more images than a new one would
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import LogisticRegression
 
@@ -86,12 +88,12 @@ class Softmax(Method):
         each = -tf.reduce_sum(wanted * tf.nn.log_softmax(outputs + head_start), axis=1)
         return {"cross-entropy": (tf.reduce_sum(each), tf.cast(tf.size(each), tf.float32))}
 
-    def answer(self, outputs: tf.Tensor, sizes: tf.Tensor, calibration: dict[str, Any]) -> dict[str, tf.Tensor]:
+    def decide(self, outputs: tf.Tensor, sizes: tf.Tensor, calibration: dict[str, Any]) -> dict[str, tf.Tensor]:
         probabilities = tf.nn.softmax((outputs + calibration["offsets"]) / calibration["temperature"])
         answers = tf.argmax(probabilities + tf.cast(probabilities >= calibration["thresholds"], tf.float32), axis=1)
         return {
-            "label": tf.gather(self.plan.classes, answers),
-            "score": tf.gather(probabilities, answers, batch_dims=1),
+            "label": tf.cast(answers, tf.int32),
+            "score": tf.reduce_sum(probabilities * tf.one_hot(answers, len(self.plan.classes)), axis=1),
             "probabilities": probabilities,
         }
 

@@ -13,13 +13,15 @@ from components.data.examples import Example, Finding
 from components.errors import InputError
 from components.figures.drawing import with_caption
 from components.metrics import classification
+from components.metrics.comparison import Scorecard
 from components.metrics.intervals import bootstrap
 from components.models import ARCHITECTURES
 from components.settings import require_known
 from components.tasks.classify import decisions
 from components.tasks.classify.planning import plan_classifier
+from components.tasks.classify.scorecard import scorecard
 from components.tasks.classify.scores import Scores
-from components.tasks.task import Answer, Calibration, Metrics, Outcome, Plan, Suspect, Task
+from components.tasks.task import Answer, Calibration, ClassMetrics, Metrics, Outcome, Plan, Suspect, Task
 
 if TYPE_CHECKING:
     from components.data.packs import Packs
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
 class Classify(Task):
     name = "classify"
     figures = ("accuracy", "balanced_accuracy", "top5_accuracy")
+    class_figures = ("precision", "recall")
     headline = ("accuracy", "balanced_accuracy")
     chosen_by = "balanced_accuracy"
     usual_model = "resnet18"
@@ -69,6 +72,19 @@ class Classify(Task):
 
     def measure(self, outcome: Outcome) -> Metrics:
         return Scores.of(outcome).metrics()
+
+    def by_class(self, outcome: Outcome) -> ClassMetrics:
+        scores = Scores.of(outcome)
+        confusion = classification.confusion_matrix(scores.truth, scores.predicted, len(outcome.classes))
+        return {
+            metric: {
+                outcome.classes[number]: float(np.nan_to_num(values[number])) for number in np.unique(scores.truth)
+            }
+            for metric, values in zip(self.class_figures, classification.precision_recall(confusion), strict=True)
+        }
+
+    def scorecard(self, outcome: Outcome, classes: list[str]) -> Scorecard:
+        return scorecard(outcome, classes)
 
     def rank(self, metrics: Metrics) -> list[float]:
         return [metrics[self.chosen_by], -metrics["log_loss"]]

@@ -21,17 +21,22 @@ def detections(
     extents = tf.cast(tf.stack([width, height] * 2, axis=1), tf.float32)[:, None]
     boxes = tf.minimum(tf.maximum(boxes, 0.0), extents)
     in_image = tf.reduce_all(boxes[..., 2:] > boxes[..., :2], axis=-1, keepdims=True)  # not all in the padding
-    boxes, scores, classes, count = tf.map_fn(
-        lambda one: suppress(one[0], one[1], most, SUPPRESSION_IOU, LEAST_SCORE),
-        (boxes, scores * tf.cast(in_image, tf.float32)),  # a product, so that NaN stays NaN
-        fn_output_signature=(tf.float32, tf.float32, tf.int32, tf.int32),
-    )
+    scores *= tf.cast(in_image, tf.float32)  # a product, so that NaN stays NaN
+
+    def one_image(pair: tuple[tf.Tensor, tf.Tensor]) -> tuple[tf.Tensor, ...]:
+        return suppress(*pair, most, SUPPRESSION_IOU, LEAST_SCORE)
+
+    if boxes.shape[0] == 1:  # other runtimes have no such loop
+        boxes, scores, classes, count = (part[None] for part in one_image((boxes[0], scores[0])))
+    else:
+        kinds = tf.float32, tf.float32, tf.int32, tf.int32
+        boxes, scores, classes, count = tf.map_fn(one_image, (boxes, scores), fn_output_signature=kinds)
     originals = tf.cast(tf.tile(sizes[:, ::-1], [1, 2]), tf.float32)[:, None]
     real = tf.sequence_mask(count, most)
     return {
         "boxes": tf.minimum(boxes / extents, 1.0) * originals,
         "scores": scores,
-        "labels": tf.where(real, tf.gather(plan.classes, classes), ""),
+        "labels": tf.where(real, classes, -1),
         "count": count,
         "confident": tf.reduce_sum(tf.cast(real & (scores >= threshold), tf.int32), axis=1),
     }

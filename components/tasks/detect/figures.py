@@ -9,7 +9,6 @@ from components.figures.confusion import confusion_table
 from components.figures.drawing import colour_of, side_by_side, with_boxes
 from components.metrics import coco
 from components.metrics.box_errors import KINDS
-from components.metrics.classification import precision_recall
 from components.progress import counted
 from components.tasks.detect.results import Results
 
@@ -21,7 +20,7 @@ def explain(results: Results, packs: Packs) -> list[Block]:
     curves, errors = results.matches.precision(), results.errors
     kinds = [[kind, errors.kinds[kind], meaning] for kind, meaning in KINDS.items()]
     return [
-        _by_class(results, curves),
+        _by_class(results),
         _curves(results, curves),
         table(
             "Errors by kind",
@@ -34,13 +33,10 @@ def explain(results: Results, packs: Packs) -> list[Block]:
     ]
 
 
-def _by_class(results: Results, curves: np.ndarray) -> Table:
-    confusion, names = results.errors.confusion, results.outcome.classes
-    precision, recall = precision_recall(confusion)
-    rows = [
-        [names[number], int(confusion[number].sum()), own.mean(), own[0].mean(), precision[number], recall[number]]
-        for number, own in zip(results.matches.classes, curves, strict=True)
-    ]
+def _by_class(results: Results) -> Table:
+    figures, objects = results.by_class().values(), results.errors.confusion.sum(axis=1).tolist()
+    names = [(results.outcome.classes[number], objects[number]) for number in results.matches.classes]
+    rows = [[name, count, *(values[name] for values in figures)] for name, count in names]
     threshold = results.outcome.calibration["threshold"]
     caption = f"Precision and recall are at an IoU of 0.5 and the threshold chosen on validation, {threshold:.3f}."
     if results.most != coco.MOST:

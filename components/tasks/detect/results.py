@@ -8,8 +8,9 @@ import numpy as np
 from components.metrics import coco
 from components.metrics.box_errors import BoxErrors, box_errors
 from components.metrics.boxsets import BoxSet, overlapping
+from components.metrics.classification import precision_recall
 from components.metrics.voc import voc_ap
-from components.tasks.task import Metrics, Outcome
+from components.tasks.task import ClassMetrics, Metrics, Outcome
 
 LEAST_SCORE = 0.001  # the export gives no box below this
 
@@ -83,6 +84,16 @@ class Results:
         return figures | {
             "precision": errors.right / max(errors.right + errors.wrong, 1),
             "recall": errors.right / errors.objects,
+        }
+
+    def by_class(self) -> ClassMetrics:
+        numbers, curves = self.matches.classes, self.matches.precision()
+        precision, recall = np.nan_to_num(precision_recall(self.errors.confusion))[:, numbers]
+        columns = {"ap": curves.mean(axis=(1, 2)), "ap50": curves[:, 0].mean(axis=1)}
+        names = [self.outcome.classes[number] for number in numbers]
+        return {
+            metric: dict(zip(names, values.tolist(), strict=True))
+            for metric, values in (columns | {"precision": precision, "recall": recall}).items()
         }
 
     def resampled(self, images: np.ndarray) -> Metrics:

@@ -18,13 +18,15 @@ from components.errors import InputError
 from components.figures.drawing import colour_of, with_boxes
 from components.metrics.box_errors import best_threshold
 from components.metrics.calibration import threshold_for_recall
+from components.metrics.comparison import Scorecard
 from components.metrics.intervals import bootstrap
 from components.models import ARCHITECTURES
 from components.ops.boxes import box_iou
 from components.settings import require_known
 from components.tasks.detect import planning
 from components.tasks.detect.results import LEAST_SCORE, Results
-from components.tasks.task import Answer, Calibration, Metrics, Outcome, Plan, Suspect, Task
+from components.tasks.detect.scorecard import scorecard
+from components.tasks.task import Answer, Calibration, ClassMetrics, Metrics, Outcome, Plan, Suspect, Task
 from components.transforms.base import Sample
 
 if TYPE_CHECKING:
@@ -46,6 +48,7 @@ class Detect(Task):
         *("ar1", "ar10", "ar100", "ar_small", "ar_medium", "ar_large"),
         *("voc_ap", "voc11_ap", "precision", "recall"),
     )
+    class_figures = ("ap", "ap50", "precision", "recall")
     headline = ("ap", "ap50")
     chosen_by = "ap"
     usual_model = "yolo"
@@ -60,6 +63,7 @@ class Detect(Task):
     ]
     letterbox = True
     takes_mosaics = True
+    learnt_details = ("anchors",)
     picture_width = 250
 
     def screen(self, examples: Sequence[Example]) -> tuple[list[Example], list[Finding]]:
@@ -106,6 +110,12 @@ class Detect(Task):
 
     def measure(self, outcome: Outcome) -> Metrics:
         return Results(outcome).metrics()
+
+    def by_class(self, outcome: Outcome) -> ClassMetrics:
+        return Results(outcome).by_class()
+
+    def scorecard(self, outcome: Outcome, classes: list[str]) -> Scorecard:
+        return scorecard(outcome, classes)
 
     def intervals(self, outcome: Outcome) -> dict[str, tuple[float, float]]:
         results = Results(outcome)

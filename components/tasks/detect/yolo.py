@@ -1,7 +1,7 @@
 """A one-stage detector: a grid with anchor boxes at three scales."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -33,6 +33,9 @@ class Yolo(Method):
     def build(self, weights: str) -> keras.Model:
         return assemble(self.plan.backbone, self.plan.input_size, weights, self._head)
 
+    def output_names(self) -> Sequence[Hashable]:
+        return [(anchor, field) for anchor in range(self.grid.per_cell) for field in (*range(4), *self.plan.classes)]
+
     def defaults(self, examples: Sequence[Example], device: str) -> Defaults:
         epochs = np.clip(450 / len(examples) ** 0.5, 5, 80) * (1 if self.plan.pretrained else 2)
         if device == "gpu":
@@ -63,7 +66,7 @@ class Yolo(Method):
     def losses(self, outputs: list[tf.Tensor], targets: dict[str, tf.Tensor]) -> Losses:
         return yolo_losses(*self._decode(outputs), targets, self.plan.details["class_weights"])
 
-    def answer(self, outputs: list[tf.Tensor], sizes: tf.Tensor, calibration: dict[str, Any]) -> dict[str, tf.Tensor]:
+    def decide(self, outputs: list[tf.Tensor], sizes: tf.Tensor, calibration: dict[str, Any]) -> dict[str, tf.Tensor]:
         boxes, logits = self._decode(outputs)
         return detections(boxes, tf.sigmoid(logits), sizes, self.canvas, self.plan, calibration["threshold"])
 

@@ -1,0 +1,116 @@
+"""The candidate against the version in service, and against the best versions so far."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from components.data.examples import Example
+from components.metrics.comparison import Difference, Scorecard, compare
+from components.progress import counted
+from components.tasks.task import Outcome, Task
+
+RISK = 0.02  # of refusing an equal model on one overall figure of one trial
+CLASS_RISK = 0.02  # on any of the classes
+
+
+@dataclass(frozen=True)
+class Contender:
+    version: int
+    classes: list[str]
+    tested_on: list[Example]  # its own test examples, with the labels that they had then
+    trained_on: set[str]
+    outcome: Callable[[Sequence[Example]], Outcome]
+
+    def unseen(self, examples: Sequence[Example]) -> list[Example]:
+        return [example for example in examples if not example.is_among(self.trained_on)]
+
+
+@dataclass(frozen=True)
+class Trial:
+    version: int
+    ground: str  # on which examples and labels
+    differences: list[Difference]  # none, if no example is fit for it
+
+    def objections(self) -> Iterator[str]:
+        if not self.differences:
+            yield (
+                f"it cannot be compared with version {self.version} on {self.ground}: this workspace has none of them "
+                "that is new to both models and has a class of both."
+            )
+        for one in self.differences:
+            if one.is_worse:
+                yield (
+                    f"{one.figure} is {one.after:.3f}, against {one.before:.3f} for version {self.version}, on "
+                    f"{self.ground} ({one.examples:,}). Noise explains a drop of {one.detectable:.3f} at most."
+                )
+
+
+@dataclass(frozen=True)
+class Verdict:
+    trials: list[Trial]
+    objections: list[str]
+    best: list[int]  # the versions that later candidates must stand up to, if this one is pushed
+
+
+def judge(task: Task, candidate: Contender, serving: Contender | None, best: Sequence[Contender]) -> Verdict:
+    trials = list(_on_current_examples(task, candidate, serving)) if serving else []
+    unbeaten = []
+    for rival in best:
+        own, *relabelled = _on_its_examples(task, candidate, rival)
+        trials += [own, *relabelled]
+        if not own.differences or own.differences[0].after < own.differences[0].before:
+            unbeaten.append(rival)
+    objections = [objection for trial in trials for objection in trial.objections()]
+    if serving and (lost := [name for name in serving.classes if name not in candidate.classes]):
+        names = ", ".join(f"'{name}'" for name in lost[:5]) + ", ..." * (len(lost) > 5)
+        objections.insert(0, f"it lacks {counted(len(lost), 'class')} that version {serving.version} knows: {names}.")
+
+    # A lucky early version must not be the only yardstick: it knows nothing of later classes and images.
+    joins = (
+        len(unbeaten) < len(best)
+        or any(all(name not in rival.classes for rival in unbeaten) for name in candidate.classes)
+        or all(len(candidate.tested_on) >= 2 * len(rival.tested_on) for rival in unbeaten)
+    )
+    return Verdict(trials, objections, [rival.version for rival in unbeaten] + [candidate.version] * joins)
+
+
+def _on_current_examples(task: Task, candidate: Contender, serving: Contender) -> Iterator[Trial]:
+    examples, shared = serving.unseen(candidate.tested_on), _shared_classes(candidate, serving)
+    cards = [_scorecard(task, one, examples, shared) for one in (serving, candidate)]
+    yield Trial(serving.version, "the current test images", _differences(cards, RISK, CLASS_RISK))
+    if shared != candidate.classes and examples:
+        cards = [_scorecard(task, one, examples, candidate.classes) for one in (serving, candidate)]
+        yield Trial(serving.version, "the current test images, new classes included", _differences(cards, RISK))
+
+
+def _on_its_examples(task: Task, candidate: Contender, rival: Contender) -> Iterator[Trial]:
+    # The best of many versions has had the most luck, so it takes more to be clearly below it.
+    risk, class_risk = RISK / rival.version, CLASS_RISK / rival.version
+    shared = _shared_classes(candidate, rival)
+    then = task.restrict_all(candidate.unseen(rival.tested_on), shared)
+    cards = [_scorecard(task, one, then, shared) for one in (rival, candidate)]
+    yield Trial(rival.version, "that version's test images and labels", _differences(cards, risk, class_risk))
+
+    # A warm start can hardly have moved, and then still passes that trial although the labels are ruined.
+    labels = {example.record.id: example.labels for example in task.restrict_all(candidate.tested_on, shared)}
+    then = [example for example in then if example.record.id in labels]
+    now = [replace(example, labels=labels[example.record.id]) for example in then]
+    if changed := sum(old != new for old, new in zip(then, now, strict=True)):
+        ground = f"their shared test images, {changed:,} of them relabelled, each by its own labels"
+        cards = [_scorecard(task, rival, then, shared), _scorecard(task, candidate, now, shared)]
+        if differences := _differences(cards, risk):
+            yield Trial(rival.version, ground, differences)
+
+
+def _shared_classes(candidate: Contender, other: Contender) -> list[str]:
+    known = set(other.classes)
+    return [name for name in candidate.classes if name in known]
+
+
+def _scorecard(task: Task, contender: Contender, examples: Sequence[Example], classes: list[str]) -> Scorecard | None:
+    examples = task.restrict_all(examples, classes)
+    return task.scorecard(contender.outcome(examples), classes) if any(map(task.can_judge, examples)) else None
+
+
+def _differences(cards: list[Scorecard | None], *risks: float) -> list[Difference]:
+    before, after = cards
+    return compare(before, after, *risks) if before and after else []

@@ -1,0 +1,61 @@
+"""Reading the bodies of requests, within limits."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from starlette.datastructures import UploadFile
+from starlette.exceptions import HTTPException
+from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.requests import ClientDisconnect, Request
+
+from components.errors import InputError
+
+FULL_BODIES = 32  # bodies in memory may add up to this many of the largest
+
+
+class Intake:
+    def __init__(self, most_bytes: int) -> None:
+        self.most_bytes, self._held = most_bytes, 0
+
+    @asynccontextmanager
+    async def body(self, request: Request) -> AsyncIterator[bytes]:
+        """It counts against the server's memory until the block ends."""
+        too_large = HTTPException(413, f"The body is larger than {self.most_bytes / 2**20:g} MiB. Send less at once.")
+        if int(request.headers.get("content-length", 0)) > self.most_bytes:
+            raise too_large
+        chunks, size = [], 0
+        try:
+            async for chunk in request.stream():
+                chunks.append(chunk)
+                size, self._held = size + len(chunk), self._held + len(chunk)
+                if size > self.most_bytes:
+                    raise too_large
+                if self._held > FULL_BODIES * max(self.most_bytes, 2**24):
+                    raise HTTPException(503, "The server is overloaded. Try again.", {"Retry-After": "1"})
+            chunks = [b"".join(chunks)]
+            yield chunks[0]
+        except ClientDisconnect as error:
+            raise InputError("The body ended early.") from error
+        finally:
+            self._held -= size
+
+
+async def uploaded(request: Request, body: bytes) -> bytes:
+    """The body itself, or the one file of a form."""
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        return body
+
+    async def stream() -> AsyncIterator[bytes]:
+        yield body
+
+    try:
+        form = await MultiPartParser(request.headers, stream(), max_files=1).parse()  # type: ignore[arg-type]
+    except (MultiPartException, ValueError) as error:
+        raise InputError(f"The form cannot be read: {error}") from error
+    try:
+        for _, value in form.multi_items():
+            if isinstance(value, UploadFile):
+                return await value.read()
+        raise InputError("The form holds no file. With curl: -F file=@photo.jpg")
+    finally:
+        await form.close()

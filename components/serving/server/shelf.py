@@ -1,0 +1,78 @@
+"""The loaded versions of a serving folder."""
+
+import threading
+from pathlib import Path
+
+import numpy as np
+from starlette.exceptions import HTTPException
+
+from components import progress
+from components.serving.folder import ServingFolder
+from components.serving.manifest import MANIFEST, find_export
+from components.serving.model import Model
+from components.serving.signatures import read_signatures
+
+LOOK_SECONDS = 0.5
+MOST_OLDER = 2  # versions that stay loaded because a request named them
+
+
+class Version:
+    def __init__(self, number: int, export: Path) -> None:
+        self.number, self.model, self.signatures = number, Model(export), read_signatures(export)
+        # The first call takes a second or so, which no request should wait for.
+        self.model.graph.answer(self.model.graph.fit(np.zeros((1, 8, 8, 3), np.uint8)), np.full((1, 2), 8, np.int32))
+
+
+class Shelf:
+    """A request holds on to its version, so one that is replaced here still finishes what it has begun."""
+
+    def __init__(self, path: Path) -> None:
+        find_export(path)
+        self.path, self.name = path, path.absolute().name if path.name not in ("", "..") else path.resolve().name
+        self.failures: dict[int, str] = {}
+        self.older: dict[int, Version] = {}
+        self._tried: dict[int, object] = {}
+        self._loading = threading.Lock()
+        self.current = Version(*max(self._exports().items()))
+
+    def version(self, number: int) -> Version:
+        """It may take seconds."""
+        if (current := self.current).number == number:
+            return current
+        with self._loading:
+            if number not in self.older:
+                export = self._exports().get(number)
+                if export is None or (loaded := self._load(number, export)) is None:
+                    raise HTTPException(404, f"Servable not found for request: Specific({self.name}, {number})")
+                self.older = dict([*self.older.items(), (number, loaded)][-MOST_OLDER:])
+            return self.older[number]
+
+    def watch(self, stop: threading.Event) -> None:
+        while not stop.wait(LOOK_SECONDS):
+            try:
+                self.refresh()
+            except OSError:  # the folder is away for a moment; what is loaded goes on serving
+                continue
+
+    def refresh(self) -> None:
+        number, export = max(self._exports().items(), default=(self.current.number, self.path))
+        if number != self.current.number and (loaded := self._load(number, export)):
+            self.current = loaded
+            progress.say(f"Serving version {number}.")
+
+    def _load(self, number: int, export: Path) -> Version | None:
+        # One that is copied here by hand is incomplete at first, so it is tried again whenever its files change.
+        files = sorted((str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in export.rglob("*"))
+        if number in self.failures and self._tried[number] == files:
+            return None
+        try:
+            loaded = Version(number, export)
+        except Exception as error:  # TensorFlow raises many kinds, and none may stop the server
+            self._tried[number], self.failures = files, self.failures | {number: "it cannot be loaded"}
+            progress.say(f"Version {number} cannot be loaded, so {self.current.number} goes on: {error}", "red")
+            return None
+        self.failures = {other: cause for other, cause in self.failures.items() if other != number}
+        return loaded
+
+    def _exports(self) -> dict[int, Path]:
+        return {1: self.path} if (self.path / MANIFEST).is_file() else ServingFolder(self.path).exports()

@@ -1,0 +1,32 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from components.serving.portable import FORMATS
+from pipeline.cli.options import JsonOption, ModelArgument, WorkspaceOption, print_facts, print_json
+from pipeline.conversion import convert
+from pipeline.workspace import Workspace
+
+
+def export(
+    model: ModelArgument,
+    name: Annotated[str, typer.Option("--format", metavar="F", help=", ".join(FORMATS))],
+    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="DIR", help="Default: ./F")] = None,
+    data: Annotated[
+        str | None, typer.Option("--data", metavar="DATA", help="To measure on. Default: its own test split.")
+    ] = None,
+    workspace: WorkspaceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write an export for ONNX Runtime or LiteRT, checked against the SavedModel."""
+    with Workspace.open(workspace or Workspace.around(model)) as place:
+        done = convert(model, name.lower(), (output or Path(name.lower())).absolute(), data, place)
+    found = done.measurement
+    if as_json:
+        print_json({"path": str(done.folder), **asdict(found)})
+        return
+    sizes = {"size": f"{found.bytes / 2**20:.1f} MiB", "latency": f"{1000 * found.seconds:.1f} ms"}
+    metrics: dict[str, Any] = found.metrics or {"metrics": "not measured: give --data, or the --workspace that made it"}
+    print_facts({**sizes, "gap": found.gap and f"{found.gap:.1e}", **metrics, "folder": done.folder})

@@ -1,0 +1,41 @@
+import socket
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from components import progress
+from components.errors import InputError
+from components.extras import require_extra
+from components.runtime import start_tensorflow
+from components.serving.manifest import find_export
+
+
+def serve(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A serving folder, or one export.")],
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes any that is free.")] = 8501,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The server asks for no password.")] = "127.0.0.1",
+    max_mib: Annotated[float, typer.Option(min=0.001, metavar="N", help="The largest body of a request.")] = 32,
+) -> None:
+    """Answer over HTTP, in TensorFlow Serving's protocol and on a page. New versions are loaded as they appear."""
+    require_extra("serve", "convpipe serve")
+    find_export(folder)
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((host, port))
+    except OSError as error:
+        raise InputError(
+            f"{host}:{port} cannot be used ({error.strerror}). Choose another --port or --host."
+        ) from error
+    start_tensorflow()
+    import uvicorn
+
+    from components.serving.server.app import Server
+
+    server = Server(folder, int(max_mib * 2**20))
+    listener.listen(2048)
+    address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
+    progress.say(f"Serving version {server.shelf.current.number} of '{server.shelf.name}' at {address}")
+    config = uvicorn.Config(server.app(), log_level="warning", ws="none", timeout_graceful_shutdown=30)
+    uvicorn.Server(config).run([listener])

@@ -1,0 +1,66 @@
+"""An existing export in another format."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from components.data.examples import Example, Labels
+from components.errors import InputError, suggest
+from components.extras import require_extra
+from components.figures.blocks import table
+from components.serving.card import CARD, markdown
+from components.serving.evidence import Evidence
+from components.serving.measurement import Measurement, describe_formats
+from components.serving.model import Model
+from components.serving.portable import FORMATS
+from pipeline.assessment import unseen_examples
+from pipeline.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Conversion:
+    folder: Path
+    measurement: Measurement
+
+
+def convert(export: Path, name: str, folder: Path, data: str | None, workspace: Workspace) -> Conversion:
+    if name not in FORMATS:
+        raise InputError(f"--format {name}: unknown format. {suggest(name, FORMATS)}")
+    require_extra(FORMATS[name].extra, f"The format {name}")
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder}: it exists, and nothing is replaced. Choose another --output.")
+    model = Model(export)
+    from components.serving.portable.bundle import Material, write_bundle
+
+    material = Material(*_examples(model, data, workspace), workspace.packs)
+    if FORMATS[name].int8 and not (material.validation and material.test):
+        raise InputError(
+            f"{name} is fitted and checked on images, and {workspace.root} lacks this model's. Give the --workspace "
+            "that made it, or labelled images that it has not trained on with --data."
+        )
+    with TemporaryDirectory() as scratch:
+        measurement = write_bundle(name, model, material, Path(scratch))
+        card = (model.path / CARD).read_text("utf-8") if (model.path / CARD).exists() else ""
+        own = describe_formats([measurement], model.task.headline)
+        text = markdown(table("This file", own.header, own.rows, own.caption))
+        (Path(scratch) / CARD).write_text(f"{card}\n{text}", "utf-8")
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            for path in Path(scratch).iterdir():
+                shutil.copy(path, folder)
+        except (NotADirectoryError, PermissionError) as error:
+            raise InputError(f"{folder}: it cannot be written ({error.strerror}). Choose another --output.") from error
+    return Conversion(folder, measurement)
+
+
+def _examples(model: Model, data: str | None, workspace: Workspace) -> tuple[list[Example], list[Example]]:
+    """Those to fit the ranges of int8 to, which need no labels, and those to measure on."""
+    if data:
+        examples = unseen_examples(model, data, workspace).examples
+        return examples, examples
+    evidence = Evidence.load(model.path)
+    records = workspace.packs.find(set(evidence.validation)).values()
+    test = evidence.test_examples(workspace.packs)
+    validation = [Example(record.id, Labels(), "validation", record) for record in records]
+    return validation, test if len(test) == len(evidence.test) else []

@@ -1,0 +1,27 @@
+"""The names of a frozen run's artifacts, which are known before any stage runs."""
+
+from typing import Any
+
+from pipeline.artifacts import Lineage
+from pipeline.fingerprints import code_id, library_versions
+from pipeline.runs import Run
+from pipeline.stages import STAGES, Stage
+
+
+def lineages(run: Run) -> dict[str, Lineage]:
+    """By stage, for the code and the libraries at hand."""
+    keys, found = {"listing": run.listing}, {}
+    for stage in STAGES:
+        inputs = {name: keys[name] for name in stage.inputs}
+        found[stage.name] = Lineage(stage.name, _settings_by_key(stage, run), inputs, code_id(), library_versions())
+        keys[stage.name] = found[stage.name].key
+    return found
+
+
+def _settings_by_key(stage: Stage, run: Run) -> dict[str, Any]:
+    """The stage's settings, flat. A file that one names counts by its content, not by its path."""
+    return {
+        key: run.files.get(value, value) if isinstance(value, str) else value
+        for key, value in run.settings().items()
+        if any(key == wanted or key.startswith(f"{wanted}.") for wanted in stage.settings)
+    }

@@ -1,0 +1,109 @@
+"""The gate's own rules on simulated classifiers, whose true accuracy is known."""
+
+import numpy as np
+import pytest
+from scipy.stats import chi2
+
+from components.data.examples import Example, Labels, Location, Record
+from components.metrics import comparison
+from components.metrics.comparison import Figure, Scorecard, compare
+from components.serving.gate.trials import Contender, judge
+from components.tasks import task_named
+from components.tasks.task import Outcome
+
+TASK = task_named("classify")
+
+
+@pytest.fixture(autouse=True)
+def few_draws(monkeypatch):
+    monkeypatch.setattr(comparison, "DRAWS", 60)  # quicker, and a little harder on the gate
+
+
+class World:
+    """Some images are hard for every model, and each model has luck of its own."""
+
+    def __init__(self, classes, count, seed):
+        self.generator = np.random.default_rng(seed)
+        self.names = [f"class {number}" for number in range(classes)]
+        self.truth, self.hardness = np.arange(count) % classes, self.generator.normal(size=count)
+        self.examples = self.labelled(self.truth)
+
+    def labelled(self, labels):
+        records = (Record(str(number), 1, 1, 1, 0, Location("", 0, 0)) for number in range(len(labels)))
+        return [Example("", Labels(self.names[n]), "test", record) for n, record in zip(labels, records, strict=True)]
+
+    def model(self, version, accuracy, examples=None, blind_to=None):
+        from statistics import NormalDist
+
+        trouble = (self.hardness + self.generator.normal(size=len(self.truth))) / 2**0.5
+        right = (trouble < NormalDist().inv_cdf(accuracy)) & (self.truth != blind_to)
+        wrong = self.generator.integers(1, len(self.names), len(right))
+        said = (self.truth + wrong * ~right) % len(self.names)
+        eye = np.eye(len(self.names))
+
+        def outcome(asked):
+            own = [said[int(example.record.id)] for example in asked]
+            return Outcome(
+                asked, [{"label": self.names[n].encode(), "probabilities": eye[n]} for n in own], self.names, {}
+            )
+
+        return Contender(version, self.names, examples or self.examples, set(), outcome)
+
+    def refusals(self, accuracies):
+        """For each model after the first, in turn, whether it is refused."""
+        versions, best = {1: self.model(1, accuracies[0])}, [1]
+        for accuracy in accuracies[1:]:
+            candidate = self.model(len(versions) + 1, accuracy)
+            verdict = judge(TASK, candidate, versions[len(versions)], [versions[number] for number in best])
+            if not verdict.objections:
+                versions[candidate.version], best = candidate, verdict.best
+            yield bool(verdict.objections)
+
+
+@pytest.mark.parametrize(("classes", "count"), [(5, 120), (5, 600), (100, 300), (100, 1500)])
+def test_an_equal_model_is_refused_less_than_one_time_in_ten(classes, count):
+    refused = [one for seed in range(8) for one in World(classes, count, seed).refusals([0.85] * 16)]
+    assert np.mean(refused) < 0.1
+
+
+def test_ten_small_losses_in_a_row_do_not_all_pass():
+    runs = [list(World(5, 500, seed).refusals(0.9 - 0.015 * np.arange(11))) for seed in range(10)]
+    assert all(map(any, runs))
+    assert np.mean([run[0] for run in runs]) < 0.3  # each one alone is too small to see
+
+
+def test_a_ruined_class_is_refused_though_the_whole_is_as_good():
+    world = World(20, 600, 0)
+    serving = world.model(1, 0.9)
+    (objection, _) = judge(TASK, world.model(2, 0.95, blind_to=3), serving, [serving]).objections
+    assert objection.startswith("recall of 'class 3' is 0.000")
+
+
+@pytest.mark.parametrize("accuracy", [0.2, 0.9], ids=["learnt the ruined labels", "kept its warm start"])
+def test_ruined_labels_do_not_pass_because_both_models_score_chance(accuracy):
+    world = World(5, 200, 0)
+    serving, shuffled = world.model(1, 0.9), world.labelled(world.generator.permutation(world.truth))
+    verdict = judge(TASK, world.model(2, accuracy, shuffled), serving, [serving])
+    assert not list(verdict.trials[0].objections()) and "relabelled" in verdict.objections[-1]
+
+
+def test_images_that_either_model_trained_on_do_not_count():
+    world = World(5, 100, 0)
+    serving, candidate = world.model(1, 0.9), world.model(2, 0.9)
+    serving.trained_on.update(map(str, range(30)))
+    candidate.trained_on.update(map(str, range(90, 100)))
+    assert [trial.differences[1].examples for trial in judge(TASK, candidate, serving, [serving]).trials] == [70, 90]
+    serving.trained_on.update(map(str, range(100)))
+    assert "cannot be compared" in judge(TASK, candidate, serving, []).objections[0]
+
+
+@pytest.mark.parametrize(("lost", "gained"), [(3, 0), (5, 0), (12, 6), (14, 2), (30, 20), (45, 20)])
+def test_for_accuracy_it_decides_as_mcnemars_test(lost, gained, monkeypatch):
+    monkeypatch.setattr(comparison, "DRAWS", 2000)
+    pairs = np.array([(1, 0)] * lost + [(0, 1)] * gained + [(1, 1)] * (200 - lost - gained))
+    cards = [
+        Scorecard(200, {Figure("a"): 200}, lambda times, own=own: [times @ own / 200] * np.ones(1), True)
+        for own in pairs.T
+    ]
+    (difference,) = compare(*cards, risk=0.02)
+    assert difference.is_worse == (chi2.sf((lost - gained) ** 2 / (lost + gained), 1) / 2 < 0.02)
