@@ -1,5 +1,7 @@
 """The gate's own rules on simulated classifiers, whose true accuracy is known."""
 
+from statistics import NormalDist
+
 import numpy as np
 import pytest
 from scipy.stats import chi2
@@ -33,8 +35,6 @@ class World:
         return [Example("", Labels(self.names[n]), "test", record) for n, record in zip(labels, records, strict=True)]
 
     def model(self, version, accuracy, examples=None, blind_to=None):
-        from statistics import NormalDist
-
         trouble = (self.hardness + self.generator.normal(size=len(self.truth))) / 2**0.5
         right = (trouble < NormalDist().inv_cdf(accuracy)) & (self.truth != blind_to)
         wrong = self.generator.integers(1, len(self.names), len(right))
@@ -62,7 +62,7 @@ class World:
 
 @pytest.mark.parametrize(("classes", "count"), [(5, 120), (5, 600), (100, 300), (100, 1500)])
 def test_an_equal_model_is_refused_less_than_one_time_in_ten(classes, count):
-    refused = [one for seed in range(8) for one in World(classes, count, seed).refusals([0.85] * 16)]
+    refused = [one for seed in range(15) for one in World(classes, count, seed).refusals([0.85] * 9)]
     assert np.mean(refused) < 0.1
 
 
@@ -75,7 +75,7 @@ def test_ten_small_losses_in_a_row_do_not_all_pass():
 def test_a_ruined_class_is_refused_though_the_whole_is_as_good():
     world = World(20, 600, 0)
     serving = world.model(1, 0.9)
-    (objection, _) = judge(TASK, world.model(2, 0.95, blind_to=3), serving, [serving]).objections
+    objection, *_ = judge(TASK, world.model(2, 0.95, blind_to=3), serving, [serving]).objections
     assert objection.startswith("recall of 'class 3' is 0.000")
 
 

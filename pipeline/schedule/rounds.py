@@ -65,7 +65,8 @@ class Round:
             return 0
         last = self._latest(name)
         with self.workspace:
-            if last and _is_repeat(freeze(config, self.workspace, quiet=True), last):
+            planned = freeze(config, self.workspace, quiet=True)
+            if last and _is_repeat(planned, last):
                 log("Nothing changed.")
                 return 0
         log("Running the pipeline.")

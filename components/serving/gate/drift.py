@@ -27,7 +27,7 @@ class Shift(NamedTuple):
 
     @property
     def is_drift(self) -> bool:
-        return self.chance < RISK and self.size >= LEAST_SHIFT
+        return bool(self.chance < RISK and self.size >= LEAST_SHIFT)
 
 
 def describe_drift(

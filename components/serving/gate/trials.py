@@ -8,8 +8,9 @@ from components.metrics.comparison import Difference, Scorecard, compare
 from components.progress import counted
 from components.tasks.task import Outcome, Task
 
-RISK = 0.02  # of refusing an equal model on one overall figure of one trial
-CLASS_RISK = 0.02  # on any of the classes
+# A version that was lucky on the test images stays in service for longer, so equal models meet such ones most.
+RISK = 0.01  # of refusing an equal model on one overall figure of one trial
+CLASS_RISK = 0.005  # on any of the classes
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def _on_current_examples(task: Task, candidate: Contender, serving: Contender) -
 
 def _on_its_examples(task: Task, candidate: Contender, rival: Contender) -> Iterator[Trial]:
     # The best of many versions has had the most luck, so it takes more to be clearly below it.
-    risk, class_risk = RISK / rival.version, CLASS_RISK / rival.version
+    risk, class_risk = RISK / (candidate.version - 1), CLASS_RISK / (candidate.version - 1)
     shared = _shared_classes(candidate, rival)
     then = task.restrict_all(candidate.unseen(rival.tested_on), shared)
     cards = [_scorecard(task, one, then, shared) for one in (rival, candidate)]
