@@ -24,6 +24,10 @@ class Refused(ConvpipeError):
     result: Any = None
 
 
+class Unreadable(ValueError):
+    """One input cannot be decoded. The message gives the cause, without the file's name."""
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """The sentence that follows "unknown NAME": the nearest known name, or else all of them."""
     choices = list(known)

@@ -1,9 +1,9 @@
 """The base class of every section of the config."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Generic, TypeVar, cast
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, ValidationError, model_validator
 
 from components.errors import suggest
 
@@ -20,6 +20,36 @@ class Settings(BaseModel):
             for key in values:
                 require_known("key", str(key), cls.model_fields)
         return values
+
+
+S = TypeVar("S", bound=Settings)
+
+
+class Steps(Generic[S]):
+    """The items of a list in the config, each a name or `{name: {setting: value}}`."""
+
+    def __init__(self, noun: str, table: dict[str, type[S]]) -> None:
+        self.noun, self.table = noun, table
+        self.validator, self.serialiser = BeforeValidator(self.parse), PlainSerializer(self.as_config)
+
+    def parse(self, step: Any) -> S:
+        if isinstance(step, tuple(self.table.values())):
+            return cast(S, step)
+        if isinstance(step, str):
+            step = {step: {}}
+        if not isinstance(step, dict) or len(step) != 1:
+            raise ValueError(f"write each {self.noun} as a name, or as {{name: {{setting: value}}}}")
+        ((name, settings),) = step.items()
+        try:
+            return self.table[require_known(self.noun, str(name), self.table)].model_validate(settings)
+        except ValidationError as error:
+            raise ValueError(describe(error, name)) from error
+
+    def name_of(self, step: S) -> str:
+        return next(name for name, kind in self.table.items() if kind is type(step))
+
+    def as_config(self, step: S) -> dict[str, Any]:
+        return {self.name_of(step): step.model_dump(mode="json")}
 
 
 def require_known(kind: str, name: str, known: Iterable[str]) -> str:

@@ -43,9 +43,13 @@ class Unseen:
 def unseen_examples(model: Model, data: str, workspace: Workspace) -> Unseen:
     """Those of the data that can be scored: of the model's classes, and not trained on."""
     task, known = model.task, set(model.classes)
-    run = freeze(load_config(data, {"task": task.name}), workspace)
+    run = freeze(load_config(data, {"task": task.name, "data.kind": model.kind.name}), workspace)
     run_stage(STAGES[0], run, workspace)
     index = Index.load(workspace.artifact("ingest", str(run.key_of("ingest"))))
+    for record in (example.record for example in index.examples):
+        if (record.kind, record.shape[-1:] or (3,)) != (model.kind.name, (model.kind.channels,)):
+            wanted = f"{model.kind.name}s of {progress.counted(model.kind.channels, 'channel')}"
+            raise InputError(f"{data}: the model takes {wanted}, and this data has others. Give data like its own.")
     labelled, findings = task.screen(index.examples)
     labelled, about_spelling = with_one_spelling(labelled, model.classes)
     findings = index.findings + findings + about_spelling

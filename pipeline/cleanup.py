@@ -1,5 +1,6 @@
 """Removing what no kept run and no served version needs."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,12 +9,15 @@ from pathlib import Path
 from components.data.examples import Index, Listing
 from components.errors import InputError
 from components.files import remove_folder
+from components.models.settings import RUN_PREFIX
 from components.serving.evidence import Evidence
 from components.serving.folder import ServingFolder
 from components.serving.manifest import MANIFEST, SAVED_MODEL, Manifest
+from pipeline.config import Config
 from pipeline.fingerprints import memory_file
 from pipeline.keys import lineages
 from pipeline.runs import Run, newest_first
+from pipeline.stages import STAGES
 from pipeline.workspace import Workspace
 
 
@@ -25,25 +29,33 @@ class Removed:
 
 
 def collect(
-    workspace: Workspace, keep: int, keep_versions: int | None = None, name: str | None = None, dry: bool = False
+    workspace: Workspace, keep: int, keep_versions: int | None = None, only: Config | None = None, dry: bool = False
 ) -> Removed:
-    """With a `name`, the runs and versions of all other names stay."""
+    """With `only`, the runs of all other names stay, and so do the versions in all other folders."""
     if not workspace.exists:
         raise InputError(f"{workspace.root}: there is no workspace here. Give it with --workspace.")
     with workspace.alone():
         runs = _all_runs(workspace)
         folders = {ServingFolder(Path(str(run.config.push.to))) for run in runs}
-        own = {ServingFolder(Path(str(run.config.push.to))) for run in runs if name in (None, run.config.name)}
+        kept = _kept(runs, keep, only.name if only else None, folders, workspace)
+        own = [
+            folder
+            for folder in folders
+            if (not only or folder.path == Path(str(only.push.to)))
+            and Workspace.around(folder.path) in (None, workspace.root)  # a copied workspace names the original's
+        ]
+        named = {run.config.model.weights for run in kept.values()}
         versions = [path for folder in own for path in folder.dispensable(keep_versions)] if keep_versions else []
-        kept = _kept(runs, keep, name, folders, workspace)
+        versions = [path for path in versions if str(path) not in named]
         remaining = [path for folder in folders for path in folder.exports().values() if path not in versions]
         # Runs go first and packs last: if this is interrupted, nothing that is left refers to what is gone.
         doomed = [run.folder(workspace) for run in runs if run.id not in kept]
         doomed += _unused(list(kept.values()), remaining, workspace)
         size = sum(map(_size, [*doomed, *versions]))
         if not dry:
-            for folder in own if keep_versions and versions else ():
-                folder.prune(keep_versions or 1)
+            for path in versions:
+                with ServingFolder(path.parent).locked():
+                    remove_folder(path)
             for path in doomed:
                 remove_folder(path) if path.is_dir() else path.unlink(missing_ok=True)
         return Removed([run.id for run in runs if run.id not in kept], list(map(str, versions)), size)
@@ -81,7 +93,14 @@ def _kept(
         if ServingFolder(Path(str(run.config.push.to))).exports():  # or a later gc would not know of that folder
             by_need.setdefault(run.config.push.to, run)
     newest = [run for own, theirs in by_name.items() for run in (theirs[:keep] if name in (None, own) else theirs)]
-    return {run.id: run for run in (*newest, *by_need.values())}
+    kept = [*newest, *by_need.values()]
+    parents = {run.parent for run in kept if str(run.config.model.weights).startswith(RUN_PREFIX)}
+    kept += [
+        run
+        for run in runs
+        if str(workspace.artifact("export", run.key_of("export") or "none") / SAVED_MODEL) in parents
+    ]
+    return {run.id: run for run in kept}
 
 
 def _unused(kept: list[Run], versions: list[Path], workspace: Workspace) -> Iterator[Path]:
@@ -91,14 +110,18 @@ def _unused(kept: list[Run], versions: list[Path], workspace: Workspace) -> Iter
             needed |= {(stage, lineage.key) for stage, lineage in lineages(run).items()}
         if run.parent and Path(run.parent).is_relative_to(workspace.root / "artifacts"):
             needed.add(("export", Path(run.parent).parent.name))
-    for path in (workspace.root / "artifacts").glob("*/[!.]*"):
-        if (path.parent.name, path.stem) not in needed:
-            yield path
+    for stage in ("listing", *(stage.name for stage in STAGES)):
+        yield from (path for path in _ours(workspace.root / "artifacts" / stage) if (stage, path.stem) not in needed)
     roots = [Path(run.data_root) for run in kept]
-    for path in (workspace.root / "unpacked").glob("[!.]*"):
+    for path in _ours(workspace.root / "unpacked"):
         if path.is_dir() and not any(root.is_relative_to(path) for root in roots):
             yield from (path, memory_file(path, workspace.root / "hashes"))
     yield from _unused_packs(needed, versions, workspace)
+
+
+def _ours(folder: Path) -> list[Path]:
+    """A workspace may be a folder in which the user has files too."""
+    return [path for path in folder.glob("*") if re.fullmatch(r"([0-9a-f]{16}){1,2}(\.partial|\.lock)?", path.name)]
 
 
 def _unused_packs(artifacts: set[tuple[str, str]], versions: list[Path], workspace: Workspace) -> Iterator[Path]:

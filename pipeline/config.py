@@ -12,12 +12,13 @@ from components.data.settings import DataSettings
 from components.data.source import SCHEMES
 from components.errors import InputError
 from components.models.settings import NAMED_WEIGHTS, RUN_PREFIX, ModelSettings
+from components.models.user_code import anchored
 from components.serving.settings import ExportSettings, PushSettings
 from components.settings import Settings, describe, require_known
 from components.tasks import TASKS, task_named
 from components.tasks.settings import EvaluateSettings
 from components.training.settings import BUDGETS, TrainSettings
-from components.transforms import Recipe
+from components.transforms import Recipe, name_of
 from components.yaml_text import parse_yaml
 
 Target = str | os.PathLike[str] | Mapping[str, Any]
@@ -51,8 +52,11 @@ class Config(Settings):
         if self.task:
             task = task_named(self.task)
             task.check_model(self.model)
-            if not task.takes_mosaics and any(step.joins_images for step in self.augment or ()):
-                raise ValueError(f"augment: a mosaic shows several images, which the task '{task.name}' cannot label")
+            for step in self.augment or ():
+                if step.joins not in (None, *task.joins):
+                    raise ValueError(
+                        f"augment: {name_of(step)} shows several images, which the task '{task.name}' cannot label"
+                    )
             for name, floor in self.push.min.items():
                 if isinstance(floor, dict):
                     require_known("metric of a class in push.min", name, task.class_figures)
@@ -134,6 +138,9 @@ def _anchor_paths(values: dict[str, Any], base: Path) -> None:
         if isinstance(value, str | os.PathLike) and (text := os.fspath(value)):
             is_name = text.startswith((*SCHEMES, RUN_PREFIX)) or (key == "weights" and text.lower() in NAMED_WEIGHTS)
             values[section][key] = text if is_name else str(absolute(base / _at_home(text)))
+    for key in ("name", "backbone") if isinstance(values.get("model"), dict) else ():
+        if isinstance(name := values["model"].get(key), str):
+            values["model"][key] = anchored(name, base)
 
 
 def absolute(path: Path) -> Path:

@@ -17,14 +17,18 @@ from components.errors import InputError
 from components.extras import require_extra
 from components.files import to_json, write_packed
 from components.models.settings import RUN_PREFIX, SERVING
+from components.models.user_code import short_name, source_files
 from components.ops import images
+from components.serving.folder import ServingFolder
 from components.serving.portable import FORMATS
-from components.tasks import task_named
+from components.tasks import default_augment, task_named
 from pipeline.config import Config, validated
 from pipeline.fingerprints import hash_files
 from pipeline.parents import with_parent
 from pipeline.runs import Run, new_run_id
 from pipeline.workspace import Workspace
+
+SPLIT_ENDING = re.compile(r"_(TRAIN|TEST)$")
 
 
 def freeze(config: Config, workspace: Workspace, quiet: bool = False) -> Run:
@@ -36,7 +40,7 @@ def freeze(config: Config, workspace: Workspace, quiet: bool = False) -> Run:
     if is_archive(target):
         workspace.create()
         target = str(unpack(Path(target), workspace.root / "unpacked" / _file_id(Path(target), workspace)))
-    source = Source(target, config.data.group_by)
+    source = Source(target, config.data.group_by, config.data.kind)
     listing = scan(source, config.data.format, config.task)
     config = complete(config, listing, workspace)
     weights = config.model.weights_file
@@ -50,7 +54,11 @@ def freeze(config: Config, workspace: Workspace, quiet: bool = False) -> Run:
     workspace.create()
     key = _store(_identified(listing, source.root, workspace), workspace)
     files = {weights: _file_id(Path(weights), workspace)} if weights and is_file else {}
+    if (network := config.model.network) and ":" in network:
+        code = "".join(_file_id(path, workspace) for path in source_files(network))
+        files[network] = f"{short_name(network)} ({content_id(code.encode())[:12]})"
     run = Run(new_run_id(), config, _device(config.train.device), str(source.root), key, files)
+    run.in_service = ServingFolder(Path(str(config.push.to))).in_service()
     return with_parent(run, workspace) if config.model.weights == SERVING or (weights and not is_file) else run
 
 
@@ -60,7 +68,7 @@ def complete(config: Config, listing: Listing, workspace: Workspace) -> Config:
     values["task"] = config.task or listing.task
     values["name"] = config.name or default_name(config.data.path)
     if config.augment is None:
-        values["augment"] = task_named(values["task"]).default_augment
+        values["augment"] = default_augment(task_named(values["task"]), listing.kind)
     values["push"]["to"] = str(serving_folder(config, workspace))
     return validated(values)
 
@@ -71,6 +79,8 @@ def serving_folder(config: Config, workspace: Workspace) -> Path:
 
 def default_name(target: str) -> str:
     name = Path(target).name.partition(".")[0] if is_archive(target) else Source(target).root.name.rpartition(":")[2]
+    if (file := Source(target).file) and (file.suffix.lower() == ".npz" or SPLIT_ENDING.search(file.stem)):
+        name = SPLIT_ENDING.sub("", file.stem)  # such files of several data sets often share a folder
     return re.sub(r"[^\w.-]+", "-", name).strip(".-") or "model"
 
 

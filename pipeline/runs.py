@@ -41,6 +41,7 @@ class Run:
     listing: str
     files: dict[str, str]  # the content ids of the files that settings name, by path
     parent: str | None = None  # the export that it starts from
+    in_service: str | None = None  # what the serving folder held
 
     stages: list[StageRecord] = field(default_factory=list)
     status: Literal["unfinished", "done", "refused", "failed"] = "unfinished"

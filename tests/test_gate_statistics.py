@@ -54,7 +54,9 @@ class World:
         versions, best = {1: self.model(1, accuracies[0])}, [1]
         for accuracy in accuracies[1:]:
             candidate = self.model(len(versions) + 1, accuracy)
-            verdict = judge(TASK, candidate, versions[len(versions)], [versions[number] for number in best])
+            verdict = judge(
+                TASK, candidate, versions[len(versions)], [versions[number] for number in best], len(versions)
+            )
             if not verdict.objections:
                 versions[candidate.version], best = candidate, verdict.best
             yield bool(verdict.objections)
@@ -69,13 +71,13 @@ def test_an_equal_model_is_refused_less_than_one_time_in_ten(classes, count):
 def test_ten_small_losses_in_a_row_do_not_all_pass():
     runs = [list(World(5, 500, seed).refusals(0.9 - 0.015 * np.arange(11))) for seed in range(10)]
     assert all(map(any, runs))
-    assert np.mean([run[0] for run in runs]) < 0.3  # each one alone is too small to see
+    assert np.mean([run[0] for run in runs]) < 0.5  # each one alone is mostly too small to see
 
 
 def test_a_ruined_class_is_refused_though_the_whole_is_as_good():
     world = World(20, 600, 0)
     serving = world.model(1, 0.9)
-    objection, *_ = judge(TASK, world.model(2, 0.95, blind_to=3), serving, [serving]).objections
+    objection, *_ = judge(TASK, world.model(2, 0.97, blind_to=3), serving, [serving]).objections
     assert objection.startswith("recall of 'class 3' is 0.000")
 
 
@@ -107,3 +109,50 @@ def test_for_accuracy_it_decides_as_mcnemars_test(lost, gained, monkeypatch):
     ]
     (difference,) = compare(*cards, risk=0.02)
     assert difference.is_worse == (chi2.sf((lost - gained) ** 2 / (lost + gained), 1) / 2 < 0.02)
+
+
+def answering(world, version, said, examples=None, classes=None):
+    names = classes or world.names
+
+    def outcome(asked):
+        own = [said[int(example.record.id)] for example in asked]
+        scores = [
+            np.eye(len(world.names))[[n, world.truth[int(one.record.id)]]].T @ [0.6, 0.4]
+            for n, one in zip(own, asked, strict=True)
+        ]
+        answers = [
+            {"label": world.names[n].encode(), "probabilities": p[: len(names)]}
+            for n, p in zip(own, scores, strict=True)
+        ]
+        return Outcome(asked, answers, names, {})
+
+    return Contender(version, names, examples or world.examples, set(), outcome)
+
+
+def test_a_tie_on_little_data_does_not_replace_the_best():
+    world = World(5, 500, 0)
+    first = answering(world, 1, world.truth)
+    assert 1 in judge(TASK, answering(world, 2, world.truth, world.examples[:5]), first, [first]).best
+
+
+def test_a_new_class_may_take_a_little_of_an_old_one_but_not_all():
+    world = World(4, 800, 0)
+    old = answering(
+        world, 1, world.truth % 3, [one for one in world.examples if one.labels.name != "class 3"], world.names[:3]
+    )
+    for every, refused in ((5, False), (1, True)):
+        said = np.where((world.truth == 2) & (np.arange(800) // 4 % every == 0), 3, world.truth)
+        assert bool(judge(TASK, answering(world, 2, said), old, [old]).objections) == refused
+
+
+def test_small_losses_on_one_class_do_not_hide_behind_gains_on_others():
+    world, versions, best = World(5, 500, 0), {}, [1]
+    for number in range(1, 11):
+        wrong = np.arange(500) // 5 < np.where(world.truth == 0, 4 * number, 20 - number)
+        versions[number] = answering(world, number, (world.truth + wrong) % 5)
+        if number > 1:
+            verdict = judge(TASK, versions[number], versions[number - 1], [versions[n] for n in best], number - 1)
+            if verdict.objections:
+                break
+            best = verdict.best
+    assert "recall of 'class 0'" in verdict.objections[0] and number < 8

@@ -8,6 +8,7 @@ import tensorflow as tf
 from made_up import encoded, photo
 from PIL import Image, ImageOps
 
+from components.errors import Unreadable
 from components.ops import graph_decoding, images
 from components.ops.canvas import Canvas
 
@@ -69,7 +70,7 @@ def test_the_graph_agrees_with_pillow_or_refuses(shared):
     "data", [b"", b"\xff\xd8", b"\x89PNG\r\n\x1a\n", b"RIFF\0\0\0\0WEBP", b"%!PS-Adobe-3.0 EPSF-3.0\n"]
 )
 def test_what_is_no_image_is_refused_by_both(data):
-    with pytest.raises(images.UnreadableImage):
+    with pytest.raises(Unreadable):
         images.decode(data)
     with pytest.raises(tf.errors.OpError):
         in_graph(data)

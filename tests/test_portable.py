@@ -82,7 +82,7 @@ def test_a_missing_extra_is_named_before_any_work(colours, monkeypatch):
 
 def test_the_model_card(classifier):
     card = Path(classifier.pushed, "MODEL_CARD.md").read_text()
-    for part in ("| red | 1.000 | 1.000 |", "image_bytes: string (any)", "| (all images) |", "random; no licence"):
+    for part in ("| red | 1.000 | 1.000 |", "image_bytes: string (any)", "| (all) |", "random; no licence"):
         assert part in card
     assert _escaped("a|b <i>\n[x](http://y) _z_ a_b") == r"a\|b \<i\> \[x\](http\://y) \_z\_ a_b"
 

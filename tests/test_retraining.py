@@ -125,7 +125,8 @@ def test_an_override_cannot_stay_in_a_file_and_lifts_no_floor(classifier, colour
 def test_a_model_that_lost_a_class_is_refused(classifier, colours):
     shutil.copytree(Path(classifier.pushed), "served/1")
     with pytest.raises(convpipe.Refused, match="lacks 1 class that version 1 knows: 'green'"):
-        convpipe.run(colours, QUICK | {"push.to": "served", "data.classes": ["red", "blue"]})
+        convpipe.run(colours, QUICK | {"push.to": "served", "data.classes": ["red", "blue"], "push.override": "x"})
+    assert not Path("served/2").exists()  # nobody had seen that refusal yet
 
 
 def test_no_figure_includes_what_an_ancestor_trained_on(classifier, colours):
@@ -199,6 +200,7 @@ def test_gc_keeps_what_is_served_and_what_the_gate_needs(cli):
     first = convpipe.run(data, QUICK)
     for seed in (1, 2, 3):  # all files are replaced
         last = convpipe.run(write_classes(data, 8, seed), until="validate")
+    mine = [save(photo(0), f"convpipe-workspace/{folder}/mine.png") for folder in ("artifacts/train", "unpacked/a")]
     before = set(Path().rglob("*"))
     planned = json.loads(cli("gc", "--keep", 1, "--dry-run", "--json")[1])
     assert set(Path().rglob("*")) == before
@@ -208,6 +210,7 @@ def test_gc_keeps_what_is_served_and_what_the_gate_needs(cli):
         assert status == 1 and "a run is using it" in err
     assert json.loads(cli("gc", "--keep", 1, "--json")[1]) == planned and len(planned["runs"]) == 2
     assert [one["run"] for one in json.loads(cli("runs", "--json")[1])["runs"]] == [last.run, first.run]
+    assert all(path.exists() for path in mine)
     assert sum(len(catalogue.records) for _, catalogue in workspace.packs.catalogues()) == 48
     assert ran(convpipe.run(data, until="validate")) == []
     assert ran(convpipe.run(write_classes(data, 8), QUICK)) == []

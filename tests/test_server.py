@@ -20,6 +20,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import convpipe
 from components.figures.drawing import COLOURS as PALETTE
+from components.serving.server.shelf import Shelf
 
 FILES = {name: encoded(photo(0, colour, (40, 30)), "PNG") for name, colour in COLOURS.items()}
 PREDICT = "/v1/models/photos:predict"
@@ -99,6 +100,7 @@ def test_plain_uploads(client):
         (PREDICT, {"json": {"instances": [[[[1, 2, 300]]]], "signature_name": "serving_pixels"}}, 400, "0 to 255"),
         (PREDICT, {"json": {"instances": [[[[1, 2, 3]], [1]]], "signature_name": "serving_pixels"}}, 400, "shape"),
         (PREDICT, {"content": b" " * (2**20 + 1)}, 413, "larger than 1 MiB"),
+        (PREDICT, {"content": b" " * 2**25, "headers": {"connection": "close"}}, 413, "larger than 1 MiB"),
         (PREDICT, {"content": [b" " * 2**19] * 3}, 413, "larger than 1 MiB"),
         ("/predict", {"content": b""}, 400, "empty"),
         ("/predict", {"files": {"file": (None, "photo.jpg")}}, 400, "no file"),
@@ -148,6 +150,17 @@ def test_16_clients_lose_nothing_in_10_swaps_and_a_broken_version_is_passed_over
         assert values["convpipe_batch_size_sum",] == values["convpipe_requests_total", "200"]
         shutil.copytree(Path(classifier.export, "variables"), folder / "12/variables")
         until(lambda: client.get("/health").json()["version"] == 12)
+
+
+def test_a_broken_top_version_and_a_reused_number(classifier, detector):
+    add_version(classifier.export, Path("photos"), 1)
+    shutil.copytree(classifier.export, "photos/2", ignore=shutil.ignore_patterns("variables"))
+    shelf = Shelf(Path("photos"))
+    assert (shelf.current.number, list(shelf.failures)) == (1, [2])
+    shutil.rmtree("photos")
+    add_version(detector.export, Path("photos"), 1)
+    shelf.refresh()
+    assert shelf.current.model.task.name == "detect"
 
 
 DROP = """async bytes => {

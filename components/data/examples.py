@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from components.files import read_json, write_json
+from components.ops.images import SUFFIXES
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = ("train", "validation", "test")
@@ -49,9 +50,8 @@ class Finding:
 
     @classmethod
     def unreadable(cls, path: str, cause: str) -> "Finding":
-        return cls(
-            "unreadable", path, f"Left out because {cause}. Save it again as JPEG or PNG, or remove it.", lost=True
-        )
+        remedy = "Save it again as JPEG or PNG" if Path(path).suffix.lower() in SUFFIXES else "Mend it"
+        return cls("unreadable", path, f"Left out because {cause}. {remedy}, or remove it.", lost=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +75,7 @@ class Listing:
     shards: list[Shard] = field(default_factory=list)
     containers: dict[str, str] = field(default_factory=dict)  # path -> content id
     findings: list[Finding] = field(default_factory=list)
+    kind: str = "image"
 
     @classmethod
     def load(cls, folder: Path) -> "Listing":
@@ -100,6 +101,11 @@ class Record:
     original: Location
     reduced: Location | None = None  # a copy within data.max_side, which is quicker to train on
     reduced_side: int = 0
+    shape: tuple[int, ...] = ()  # of a signal or a volume, with its channels; height and width are its first two
+
+    @property
+    def kind(self) -> str:
+        return {0: "image", 2: "signal", 4: "volume"}[len(self.shape)]
 
 
 @dataclass(frozen=True, slots=True)

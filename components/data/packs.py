@@ -18,8 +18,10 @@ import numpy as np
 from PIL import Image
 
 from components.data.examples import Location, Record
+from components.errors import Unreadable
+from components.figures.values import array_picture
 from components.files import read_json, replacing, write_json
-from components.ops import images
+from components.ops import arrays, images
 from components.ops.likeness import SKETCH_SIDE, sketch
 
 FORMAT_VERSION = 1
@@ -66,8 +68,13 @@ class Packs:
         with replacing(draft) as stream:
             for content, data in contents:
                 try:
+                    if data.startswith(arrays.MAGIC):
+                        shape = arrays.with_channels(arrays.decode(data)).shape
+                        location = _append(stream, pack, data)
+                        catalogue.records[content] = Record(content, shape[1], shape[0], 1, 0, location, shape=shape)
+                        continue
                     image, width, height, orientation = images.decode_with_facts(data, at_least=max_side)
-                except images.UnreadableImage as error:
+                except Unreadable as error:
                     catalogue.unreadable[content] = str(error)
                     continue
                 record = Record(content, width, height, orientation, len(sketches), _append(stream, pack, data))
@@ -108,6 +115,9 @@ class Packs:
     def original(self, record: Record) -> bytes:
         return self.read([record.original])[0]
 
+    def array(self, record: Record) -> np.ndarray:
+        return arrays.decode(self.original(record)).reshape(record.shape)
+
     def image(self, record: Record, height: int, width: int) -> Image.Image:
         """The quickest decoding that has the detail for that size."""
         enough = (
@@ -118,6 +128,8 @@ class Packs:
 
     def picture(self, record: Record, side: int) -> Image.Image:
         """The image, shrunk to fit a square of that side."""
+        if record.shape:
+            return array_picture(self.array(record))
         image = images.decode(self.read([record.reduced or record.original])[0], at_least=side)
         image.thumbnail((side, side))
         return image

@@ -1,6 +1,6 @@
 """The `data` section of the config."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -26,6 +26,7 @@ class Shares(Settings):
 class DataSettings(Settings):
     path: str = Field(min_length=1)
     format: Annotated[str, AfterValidator(lambda name: require_known("format", name, READERS))] | None = None
+    kind: Literal["image", "signal", "volume"] | None = None
     splits: Shares = Field(default_factory=Shares)
     split_seed: int = 0
     classes: list[str] | None = Field(None, min_length=1)

@@ -20,7 +20,8 @@ ALIKE_SHARE = 0.25  # of a sketch's own contrast
 
 class Similarity:
     def __init__(self, records: Sequence[Record], packs: Packs) -> None:
-        """The records are of distinct contents."""
+        """The records are of distinct contents. Signals and volumes are copies only if they are equal."""
+        records = [record for record in records if not record.shape]
         # The largest of a set of copies stands for it.
         self.records = sorted(records, key=lambda record: (-record.width * record.height, record.id))
         self.packs = packs

@@ -1,80 +1,166 @@
 """The table of architectures. Importing it does not import TensorFlow."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from components.errors import InputError, suggest
 from components.runtime import start_tensorflow
+from components.settings import require_known
+
+CUSTOM = "custom"  # the network that `model.layers` lists
+APPLICATIONS = "keras.applications."
+IMAGENET_TERMS = "trained on ImageNet-1k, whose images have their own terms"
 
 
 @dataclass(frozen=True)
 class Pretrained:
-    """ImageNet weights that timm publishes on the Hugging Face Hub."""
+    """ImageNet weights; those of the table are timm's, on the Hugging Face Hub."""
 
     repository: str
     revision: str = "main"
     classifier: str = "fc"
-    licence: str = "Apache-2.0; trained on ImageNet-1k, whose images have their own terms"
+    licence: str = f"Apache-2.0; {IMAGENET_TERMS}"
     mean: tuple[float, ...] = (0.485, 0.456, 0.406)
     deviation: tuple[float, ...] = (0.229, 0.224, 0.225)
 
 
 @dataclass(frozen=True)
 class Architecture:
-    builder: str  # "module:function", from normalised images to Features
+    builder: str  # "module:function", from normalised inputs and `options` to Features
     usual_size: int
     pretrained: Pretrained | None = None
-    smallest_size: int = 32
+    options: dict[str, Any] = field(default_factory=dict)
+    grid_options: dict[str, Any] = field(default_factory=dict)  # for a head that needs maps at exact strides
+    smallest_size: int = 8  # of a default input
+    images_only: bool = False
+    grey: bool = False  # made for one channel, and so given one where the data is grey
     depthwise: bool = False  # bfloat16 slows these nets on a CPU
+    rate: float = 1  # on the default learning rate; a deep net without BatchNorm needs less
 
 
-def _resnet(depth: int, revision: str = "main") -> Architecture:
-    weights = Pretrained(f"timm/resnet{depth}.a1_in1k", revision)
-    return Architecture(f"components.models.resnet:resnet{depth}", 224, weights)
+def _resnets() -> dict[str, Architecture]:
+    revisions = {
+        18: "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+        34: "0e8757122c4c09b15fb9300c0fd09b3fe89e28bf",
+        50: "767268603ca0cb0bfe326fa87277f19c419566ef",
+    }
+    table = {}
+    for family, skips in (("resnet", True), ("plain", False)):
+        for depth in (8, 20, 32, 56, 110):
+            options = {"depth": depth, "skips": skips}
+            table[f"{family}{depth}"] = Architecture("components.models.resnet:small_resnet", 32, None, options)
+        for depth in (18, 34, 50, 101, 152):
+            weights = Pretrained(f"timm/resnet{depth}.a1_in1k", revisions.get(depth, "main")) if skips else None
+            options = {"depth": depth, "skips": skips}
+            table[f"{family}{depth}"] = Architecture("components.models.resnet:resnet", 224, weights, options)
+    return table
 
 
-def _small_resnet(depth: int) -> Architecture:
-    return Architecture(f"components.models.resnet:resnet{depth}", 32, smallest_size=8)
-
+_VGG16 = Pretrained(
+    "timm/vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f", "head.fc", f"BSD-3-Clause; {IMAGENET_TERMS}"
+)
+_INCEPTION = Pretrained(
+    "timm/inception_v3.tv_in1k", "393d84cc85c467d8fbc0dc81a65c04e87a32572c", mean=(0.5,) * 3, deviation=(0.5,) * 3
+)
+_MOBILENET = Pretrained("timm/mobilenetv3_large_100.ra_in1k", "96f46a1c52932f27492dff66c72378eb99b443a7", "classifier")
 
 ARCHITECTURES = {
-    "lenet5": Architecture("components.models.lenet:lenet5", 32, smallest_size=16),
-    "resnet8": _small_resnet(8),
-    "resnet20": _small_resnet(20),
-    "resnet32": _small_resnet(32),
-    "resnet56": _small_resnet(56),
-    "resnet110": _small_resnet(110),
-    "resnet18": _resnet(18, "491b427b45c94c7fb0e78b5474cc919aff584bbf"),
-    "resnet34": _resnet(34, "0e8757122c4c09b15fb9300c0fd09b3fe89e28bf"),
-    "resnet50": _resnet(50, "767268603ca0cb0bfe326fa87277f19c419566ef"),
-    "resnet101": _resnet(101),
-    "resnet152": _resnet(152),
+    "lenet5": Architecture("components.models.lenet:lenet5", 32, smallest_size=32, grey=True),
+    "lenet5_original": Architecture(
+        "components.models.lenet:lenet5",
+        32,
+        None,
+        {"activation": "tanh", "pooling": "average"},
+        smallest_size=32,
+        grey=True,
+    ),
+    "convnet": Architecture("components.models.convnet:convnet", 32),
+    "alexnet": Architecture("components.models.alexnet:alexnet", 227, smallest_size=67, rate=0.06),
+    "vgg16": Architecture("components.models.vgg:vgg", 224, _VGG16, {"depth": 16}, smallest_size=32, rate=0.03),
+    "vgg19": Architecture("components.models.vgg:vgg", 224, None, {"depth": 19}, smallest_size=32, rate=0.03),
+    "nin": Architecture("components.models.nin:nin", 32),
+    "googlenet": Architecture("components.models.googlenet:googlenet", 224, rate=0.4),
+    "inception_v3": Architecture(
+        "components.models.inception:inception_v3",
+        299,
+        _INCEPTION,
+        grid_options={"padding": "same"},
+        smallest_size=75,
+        images_only=True,
+        rate=0.4,
+    ),
+    **_resnets(),
     "mobilenetv3": Architecture(
-        "components.models.mobilenet:mobilenetv3",
-        224,
-        Pretrained("timm/mobilenetv3_large_100.ra_in1k", "96f46a1c52932f27492dff66c72378eb99b443a7", "classifier"),
-        depthwise=True,
+        "components.models.mobilenet:mobilenetv3", 224, _MOBILENET, images_only=True, depthwise=True
     ),
 }
 
 
+def canonical_name(name: str) -> str:
+    """Letter case and separators are free, but for a function of the user's."""
+
+    def bare(text: str) -> str:
+        return re.sub("[-_ ]", "", text.lower())
+
+    if ":" in name:
+        return name
+    known = {bare(one): APPLICATIONS + one for one in _applications()}
+    known |= {bare(full): full for full in known.values()} | {bare(one): one for one in ARCHITECTURES}
+    return known.get(bare(name), name.lower())
+
+
+def is_architecture(name: str) -> bool:
+    is_application = name.startswith(APPLICATIONS) and name.removeprefix(APPLICATIONS) in _applications()
+    return name in (*ARCHITECTURES, CUSTOM) or is_application or ":" in name
+
+
+def require_architecture(kind: str, name: str) -> None:
+    if not is_architecture(name):
+        require_known(kind, name, [*ARCHITECTURES, *_applications()])
+
+
 def architecture_named(name: str) -> Architecture:
-    if name not in ARCHITECTURES:
-        raise InputError(f"Unknown model '{name}'. {suggest(name, ARCHITECTURES)}")
-    return ARCHITECTURES[name]
+    if name in ARCHITECTURES:
+        return ARCHITECTURES[name]
+    if not is_architecture(name):
+        raise InputError(f"Unknown model '{name}'. {suggest(name, [*ARCHITECTURES, *_applications()])}")
+    if name.startswith(APPLICATIONS):
+        weights = Pretrained(name, licence=f"as Keras states for that model; {IMAGENET_TERMS}")
+        return Architecture("", 224, weights, smallest_size=75, images_only=True, depthwise=True)
+    return Architecture("", 64, rate=0.4)
+
+
+@cache
+def _applications() -> list[str]:
+    """Read from Keras's own list, since importing it would take seconds."""
+    spec = find_spec("keras")
+    listing = Path(str(spec and spec.origin)).with_name("applications") / "__init__.py"
+    return re.findall(r"\bas ([A-Z]\w+)", listing.read_text("utf-8"))
 
 
 def create(
-    name: str, classes: int = 1000, input_size: int | tuple[int, int] | None = None, weights: str = "none"
+    name: str,
+    classes: int = 1000,
+    input_size: int | tuple[int, int] | None = None,
+    weights: str = "none",
+    auxiliary: bool = False,
 ) -> Any:
-    """A Keras classifier from float RGB in 0..255 to logits. With 1,000 classes, pretrained weights fill all of it."""
-    architecture = architecture_named(name)
-    start_tensorflow()
-    import keras
+    """A Keras classifier from float RGB in 0..255 to logits. With 1,000 classes, pretrained weights fill all of it.
 
-    from components.models.assembly import HEAD, assemble
+    With `auxiliary`, GoogLeNet's two side classifiers follow as further outputs.
+    """
+    architecture = architecture_named(name := canonical_name(name))
+    start_tensorflow()
+    from components.models.assembly import HEAD, Blueprint, assemble, classifier
+    from components.models.pretrained import load_weights
 
     size = input_size or architecture.usual_size
-    whole = architecture.pretrained if weights != "none" and classes == 1000 else None
-    last = keras.layers.Dense(classes, name=whole.classifier if whole else HEAD)
-    return assemble(name, (size, size) if isinstance(size, int) else size, weights, lambda found: last(found.vector))
+    shape = (*((size, size) if isinstance(size, int) else size), 3)
+    model = assemble(Blueprint(name, shape, weights, classes, architecture.grey), classifier(classes, auxiliary))
+    if weights != "none" and classes == 1000 and name in ARCHITECTURES and architecture.pretrained:
+        load_weights({architecture.pretrained.classifier: model.get_layer(HEAD)}, name, weights)
+    return model

@@ -1,36 +1,68 @@
 """Putting a head on a backbone."""
 
 from collections.abc import Callable
-from itertools import dropwhile
+from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import Any
 
 import keras
 import numpy as np
+from keras import KerasTensor, layers
 
 from components.errors import InputError
-from components.models import Pretrained, architecture_named
+from components.models import APPLICATIONS, ARCHITECTURES, CUSTOM, Pretrained, architecture_named
 from components.models.blocks import Features
+from components.models.custom import custom
+from components.models.foreign import from_applications, from_function
+from components.models.layer_list import Layers
 from components.models.pretrained import load_weights
+from components.models.user_code import short_name
+from components.ops.likeness import LUMA
 
 HEAD = "head"  # the names of a head's layers start with this; all other layers are the backbone
+Head = Callable[[Features], Any]
 
 
-def assemble(name: str, input_size: tuple[int, int], weights: str, head: Callable[[Features], Any]) -> keras.Model:
-    """A model from float RGB in 0..255 to the outputs of `head`."""
-    architecture = architecture_named(name)
-    if min(input_size) < architecture.smallest_size:
-        raise InputError(
-            f"model.input_size {list(input_size)} is too small: {name} needs {architecture.smallest_size} px a side."
-        )
-    statistics = architecture.pretrained or Pretrained
-    mean, deviation = np.array(statistics.mean), np.array(statistics.deviation)
-    images = keras.Input((*input_size, 3), name="images")
-    normalise = keras.layers.Rescaling((1 / 255 / deviation).tolist(), (-mean / deviation).tolist(), name="normalise")
-    model = keras.Model(images, head(resolve_name(architecture.builder)(normalise(images))), name=name)
-    if weights != "none":
-        load_weights(backbone_layers(model), name, weights)
+@dataclass(frozen=True)
+class Blueprint:
+    name: str
+    shape: tuple[int, ...]  # of one input, channels last
+    weights: str = "none"  # or "imagenet", or a file
+    classes: int = 1000
+    grey: bool = False
+    layers: Layers = field(default_factory=list)
+    statistics: tuple[list[float], list[float]] | None = None  # each channel's mean and deviation, if not a photo's
+
+
+def assemble(blueprint: Blueprint, head: Head, grid: bool = False) -> keras.Model:
+    """A model from raw values (for images, float RGB in 0..255) to the outputs of `head`, which may need a `grid`."""
+    name, architecture = blueprint.name, architecture_named(blueprint.name)
+    if architecture.images_only and len(blueprint.shape) != 3:
+        raise InputError(f"{name} is made for images only. Choose a ResNet, or give model.layers.")
+    raw = keras.Input(blueprint.shape, name="images" if len(blueprint.shape) == 3 else "inputs")
+    x = _normalised(raw, blueprint)
+    if name in ARCHITECTURES:
+        options = architecture.options | (architecture.grid_options if grid else {})
+        features = resolve_name(architecture.builder)(x, **options)
+    elif name.startswith(APPLICATIONS):
+        features = from_applications(name, raw, blueprint.weights)
+    else:
+        features = custom(x, blueprint.layers) if name == CUSTOM else from_function(name, raw, x, blueprint.classes)
+    model = keras.Model(raw, head(features), name=short_name(name).replace(":", "."))
+    if blueprint.weights != "none" and not name.startswith(APPLICATIONS):
+        load_weights({layer.name: layer for layer in backbone_layers(model)}, name, blueprint.weights)
     return model
+
+
+def classifier(classes: int, auxiliary: bool = True) -> Head:
+    """Logits; and a list of them, the main ones first, where the backbone has side branches."""
+
+    def head(features: Features) -> Any:
+        logits = layers.Dense(classes, name=HEAD)(features.vector)
+        sides = [layers.Dense(classes, name=f"{HEAD}.auxiliary{n}")(x) for n, x in enumerate(features.auxiliary, 1)]
+        return [logits, *sides] if sides and auxiliary else logits
+
+    return head
 
 
 def backbone_layers(model: keras.Model) -> list[keras.Layer]:
@@ -41,18 +73,10 @@ def head_layers(model: keras.Model) -> list[keras.Layer]:
     return [layer for layer in model.layers if layer.name.startswith(HEAD)]
 
 
-def layers_from_stride(model: keras.Model, stride: int) -> list[str]:
-    """The backbone's layers from the first whose output is `stride` times smaller than the image.
-
-    BatchNorm is not among them: small batches would spoil its pretrained statistics, and fixed ones fold away.
-    Nor are depthwise convolutions, which have few weights to adapt and slow gradients.
-    """
-    most = -(-model.input.shape[1] // stride)
-    later = dropwhile(
-        lambda layer: not most >= layer.output.shape[1] > 1 or layer.output.ndim < 4, backbone_layers(model)
-    )
-    return [
-        layer.name
-        for layer in later
-        if not isinstance(layer, keras.layers.BatchNormalization | keras.layers.DepthwiseConv2D)
-    ]
+def _normalised(raw: KerasTensor, blueprint: Blueprint) -> KerasTensor:
+    source = architecture_named(blueprint.name).pretrained or Pretrained
+    mean, deviation = np.array(blueprint.statistics or 255 * np.array([source.mean, source.deviation]))
+    if blueprint.grey:
+        raw = keras.ops.sum(layers.Rescaling(LUMA.tolist(), name="grey")(raw), axis=-1, keepdims=True)
+        mean, deviation = mean.mean(keepdims=True), deviation.mean(keepdims=True)
+    return layers.Rescaling((1 / deviation).tolist(), (-mean / deviation).tolist(), name="normalise")(raw)

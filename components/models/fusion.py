@@ -4,6 +4,7 @@ Keras runs BatchNorm as several passes over the activations. With fixed statisti
 the twin folds into the convolution before it; with batch statistics the twin calls TensorFlow's fused kernel.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -32,25 +33,29 @@ class ConvNorm(layers.Layer):
         return tf.nn.bias_add(self._convolve(x, tf.cast(kernel, dtype)), tf.cast(shift, dtype))
 
     def _convolve(self, x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-        operation = tf.nn.depthwise_conv2d if isinstance(self.conv, layers.DepthwiseConv2D) else tf.nn.conv2d
-        return operation(x, kernel, [1, *self.conv.strides, 1], self.conv.padding.upper())
+        strides, padding = [1, *self.conv.strides, 1], self.conv.padding.upper()
+        if isinstance(self.conv, layers.DepthwiseConv2D):
+            return tf.nn.depthwise_conv2d(x, kernel, strides, padding)
+        return (tf.nn.conv1d, tf.nn.conv2d, tf.nn.conv3d)[self.conv.rank - 1](x, kernel, strides, padding)
 
     def _normalise_by_batch(self, x: tf.Tensor) -> tf.Tensor:
         norm = self.norm
-        y, mean, variance = tf.compat.v1.nn.fused_batch_norm(x, norm.gamma, norm.beta, epsilon=norm.epsilon)
+        flat = x if len(x.shape) == 4 else tf.reshape(x, [-1, math.prod(x.shape[1:-1]), 1, x.shape[-1]])
+        y, mean, variance = tf.compat.v1.nn.fused_batch_norm(flat, norm.gamma, norm.beta, epsilon=norm.epsilon)
         for moving, seen in ((norm.moving_mean, mean), (norm.moving_variance, variance)):
             moving.assign(moving * norm.momentum + seen * (1 - norm.momentum))
-        return y
+        return y if len(x.shape) == 4 else tf.reshape(y, [-1, *x.shape[1:]])
 
 
 def twin_of(model: keras.Model) -> keras.Model:
     producers: dict[int, tuple[layers.Layer, keras.KerasTensor]] = {}
 
-    def call(layer: layers.Layer, x: Any, *args: Any, **kwargs: Any) -> Any:
+    def call(layer: layers.Layer, *args: Any, **kwargs: Any) -> Any:
+        x = args[0] if args else None
         if _is_plain_norm(layer) and id(x) in producers:
             conv, conv_input = producers[id(x)]
             return ConvNorm(conv, layer)(conv_input)
-        y = layer(x, *args, **kwargs)
+        y = layer(*args, **kwargs)
         if _is_plain_conv(layer):
             producers[id(y)] = layer, x
         return y
@@ -62,13 +67,14 @@ def fused(model: keras.Model) -> Callable[..., Any]:
     """The twin, for TensorFlow to run. Call it as the model: with images, and perhaps `training`."""
     twin = twin_of(model)
 
-    def run(images: tf.Tensor, training: bool = False) -> Any:
-        if (images.shape[0] or 0) > 1:
-            return twin(images, training=training)
+    def run(inputs: Any, training: bool = False) -> Any:
+        first = tf.nest.flatten(inputs)[0]
+        if (first.shape[0] or 0) > 1:
+            return twin(inputs, training=training)
         # On AVX2 processors, TensorFlow 2.22's oneDNN convolves a batch of one image with a reference kernel that is
         # over 100 times slower, so a lone image goes through twice.
-        count = tf.shape(images)[0]
-        padded = tf.concat([images, images[: tf.maximum(2 - count, 0)]], axis=0)
+        count = tf.shape(first)[0]
+        padded = tf.nest.map_structure(lambda x: tf.concat([x, x[: tf.maximum(2 - count, 0)]], axis=0), inputs)
         return tf.nest.map_structure(lambda output: output[:count], twin(padded, training=training))
 
     return run
@@ -76,12 +82,16 @@ def fused(model: keras.Model) -> Callable[..., Any]:
 
 def _is_plain_conv(layer: layers.Layer) -> bool:
     return (
-        type(layer) in (layers.Conv2D, layers.DepthwiseConv2D)
+        type(layer) in (layers.Conv1D, layers.Conv2D, layers.Conv3D, layers.DepthwiseConv2D)
+        and layer.padding != "causal"
+        and getattr(layer, "groups", 1) == 1
         and not layer.use_bias
         and layer.activation is keras.activations.linear
-        and layer.dilation_rate == (1, 1)
+        and set(layer.dilation_rate) == {1}
+        and layer.data_format == "channels_last"
     )
 
 
 def _is_plain_norm(layer: layers.Layer) -> bool:
-    return type(layer) is layers.BatchNormalization and layer.scale and layer.center and not layer.synchronized
+    is_whole = type(layer) is layers.BatchNormalization and layer.scale and layer.center
+    return is_whole and layer.axis in (-1, layer.input.ndim - 1) and not layer.synchronized

@@ -1,15 +1,14 @@
-"""LeNet-5 (LeCun et al., 1998), with ReLU and max pooling."""
+"""LeNet-5 (LeCun et al., 1998), as it is usually taught: every map feeds every filter, and pooling has no weights."""
 
-from keras import KerasTensor, layers
+from keras import KerasTensor
 
-from components.models.blocks import Features
+from components.models.blocks import Features, conv, dense, pool
 
 
-def lenet5(x: KerasTensor) -> Features:
+def lenet5(x: KerasTensor, activation: str = "relu", pooling: str = "max") -> Features:
     for number, filters in enumerate((6, 16), start=1):
-        x = layers.Conv2D(filters, 5, activation="relu", name=f"conv{number}")(x)
-        x = layers.MaxPooling2D(name=f"pool{number}")(x)
-    x = layers.Flatten(name="flatten")(x)
-    x = layers.Dense(120, activation="relu", name="dense1")(x)
+        options = {"activation": activation, "kernel_initializer": "glorot_uniform"}
+        x = conv(x, filters, 5, 1, "valid", name=f"conv{number}", **options)
+        x = pool(x, kind=pooling, name=f"pool{number}")
     # Unpadded convolutions do not keep a grid over the image, so there are no maps for a detector.
-    return Features({}, layers.Dense(84, activation="relu", name="dense2")(x))
+    return Features({}, dense(dense(x, 120, "dense1", activation), 84, "dense2", activation))

@@ -1,6 +1,6 @@
 """Reading timm's safetensors into Keras layers of the same names."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path
 
 import keras
@@ -10,7 +10,8 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from components.errors import InputError
-from components.models import ARCHITECTURES
+from components.models import architecture_named
+from components.models.vgg import WINDOW
 
 TORCH_NAMES = {
     "kernel": "weight",
@@ -22,16 +23,16 @@ TORCH_NAMES = {
 }
 
 
-def load_weights(layers: Iterable[keras.Layer], architecture: str, weights: str) -> None:
+def load_weights(layers: Mapping[str, keras.Layer], architecture: str, weights: str) -> None:
     """Fill every layer from `weights`: "imagenet", or the path of a safetensors file with timm's names."""
     path = download(architecture) if weights == "imagenet" else Path(weights)
     try:
         tensors = load_file(path)
     except SafetensorError as error:
         raise InputError(f"{path}: not a safetensors file ({error}). Download it again.") from error
-    for layer in layers:
+    for own, layer in layers.items():
         for variable in layer.weights:
-            name = f"{layer.name}.{TORCH_NAMES[variable.name]}"
+            name = f"{own}.{TORCH_NAMES.get(variable.name)}"
             value = _to_keras_layout(tensors[name], layer) if name in tensors else None
             if value is None or value.shape != tuple(variable.shape):
                 raise InputError(
@@ -46,11 +47,23 @@ def _to_keras_layout(tensor: np.ndarray, layer: keras.Layer) -> np.ndarray:
         return tensor
     if isinstance(layer, keras.layers.Dense):
         return tensor.reshape(len(tensor), -1).T
+    if tensor.ndim != 4 or layer.kernel.ndim != 4:
+        return tensor
+    if layer.name == "pre_logits.fc1":  # VGG's map is smaller than 7x7: as if it had been enlarged, as timm does
+        down, across = (_enlargement(side, WINDOW) for side in layer.kernel_size)
+        tensor = tensor if layer.kernel_size == (WINDOW, WINDOW) else down.T @ tensor @ across
     return tensor.transpose((2, 3, 0, 1) if isinstance(layer, keras.layers.DepthwiseConv2D) else (2, 3, 1, 0))
 
 
+def _enlargement(small: int, large: int) -> np.ndarray:
+    """[large, small]: adaptive average pooling as a matrix."""
+    rows, columns = np.indices((large, small))
+    used = (columns >= rows * small // large) & (columns < -(-(rows + 1) * small // large))
+    return np.asarray(used / used.sum(axis=1, keepdims=True), np.float32)
+
+
 def download(architecture: str) -> Path:
-    source = ARCHITECTURES[architecture].pretrained
+    source = architecture_named(architecture).pretrained
     if source is None:
         raise InputError(f"{architecture} has no ImageNet weights. Set model.weights=none, or choose another model.")
     try:

@@ -3,12 +3,11 @@
 from keras import KerasTensor, layers
 
 from components.models.assembly import HEAD
-from components.models.blocks import activate, conv_norm
+from components.models.blocks import conv_unit
 
 
 def conv_block(x: KerasTensor, width: int, size: int, name: str, stride: int = 1) -> KerasTensor:
-    name = f"{HEAD}.{name}"
-    return activate(conv_norm(x, width, size, stride, conv=f"{name}.conv", norm=f"{name}.bn"), "relu", name)
+    return conv_unit(x, width, size, stride, name=f"{HEAD}.{name}")
 
 
 def pyramid(maps: dict[int, KerasTensor], strides: tuple[int, ...], width: int) -> list[KerasTensor]:

@@ -1,64 +1,58 @@
-"""ResNets (He et al., 2015), for ImageNet and for small images. Layers bear timm's names."""
+"""ResNets (He et al., 2015), for ImageNet and for small inputs, and their plain twins. Layers bear timm's names."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 
 from keras import KerasTensor, layers
 
-from components.models.blocks import Features, activate, conv_norm
+from components.models.blocks import Features, activate, conv_norm, global_pool, pool, spatial
 
-Block = Callable[[KerasTensor, int, int, str], KerasTensor]
-
-
-def basic_block(x: KerasTensor, width: int, stride: int, name: str) -> KerasTensor:
-    y = activate(conv_norm(x, width, 3, stride, conv=f"{name}.conv1", norm=f"{name}.bn1"), "relu", f"{name}.1")
-    y = conv_norm(y, width, 3, conv=f"{name}.conv2", norm=f"{name}.bn2")
-    return _add_shortcut(x, y, stride, name)
+Block = Callable[[KerasTensor, int, int, bool, str], KerasTensor]
+DEPTHS = {18: (2, 2, 2, 2), 34: (3, 4, 6, 3), 50: (3, 4, 6, 3), 101: (3, 4, 23, 3), 152: (3, 8, 36, 3)}
 
 
-def bottleneck_block(x: KerasTensor, width: int, stride: int, name: str) -> KerasTensor:
+def resnet(x: KerasTensor, depth: int, skips: bool) -> Features:
+    x = activate(conv_norm(x, 64, 7, 2, conv="conv1", norm="bn1"), "relu", "stem")
+    x = pool(spatial("ZeroPadding", x)(1, name="stem.pad")(x), 3, 2, name="stem.pool")
+    return _stacks(x, basic_block if depth < 50 else bottleneck_block, DEPTHS[depth], skips, width=64, stride=4)
+
+
+def small_resnet(x: KerasTensor, depth: int, skips: bool) -> Features:
+    stride = 2 if x.ndim == 5 else 1  # at full size, a volume would cost eight times as much
+    x = activate(conv_norm(x, 16, _window(x), stride, conv="conv1", norm="bn1"), "relu", "stem")
+    return _stacks(x, basic_block, [(depth - 2) // 6] * 3, skips, width=16, stride=stride)
+
+
+def basic_block(x: KerasTensor, width: int, stride: int, skips: bool, name: str) -> KerasTensor:
+    y = conv_norm(x, width, _window(x), stride, conv=f"{name}.conv1", norm=f"{name}.bn1")
+    y = conv_norm(activate(y, "relu", f"{name}.1"), width, _window(x), conv=f"{name}.conv2", norm=f"{name}.bn2")
+    return activate(_add_shortcut(x, y, stride, name) if skips else y, "relu", name)
+
+
+def bottleneck_block(x: KerasTensor, width: int, stride: int, skips: bool, name: str) -> KerasTensor:
     y = activate(conv_norm(x, width, 1, conv=f"{name}.conv1", norm=f"{name}.bn1"), "relu", f"{name}.1")
-    y = activate(conv_norm(y, width, 3, stride, conv=f"{name}.conv2", norm=f"{name}.bn2"), "relu", f"{name}.2")
+    y = conv_norm(y, width, _window(x), stride, conv=f"{name}.conv2", norm=f"{name}.bn2")
     # A zero scale starts the block as the identity, which deep nets need to train from random weights.
-    y = conv_norm(y, 4 * width, 1, conv=f"{name}.conv3", norm=f"{name}.bn3", gamma="zeros")
-    return _add_shortcut(x, y, stride, name)
+    gamma = "zeros" if skips else "ones"
+    y = conv_norm(activate(y, "relu", f"{name}.2"), 4 * width, 1, conv=f"{name}.conv3", norm=f"{name}.bn3", gamma=gamma)
+    return activate(_add_shortcut(x, y, stride, name) if skips else y, "relu", name)
+
+
+def _window(x: KerasTensor) -> int:
+    """Along a signal, nine steps take the place of 3x3 pixels."""
+    return 9 if x.ndim == 3 else 3
 
 
 def _add_shortcut(x: KerasTensor, y: KerasTensor, stride: int, name: str) -> KerasTensor:
     if stride > 1 or x.shape[-1] != y.shape[-1]:
         x = conv_norm(x, y.shape[-1], 1, stride, conv=f"{name}.downsample.0", norm=f"{name}.downsample.1")
-    return activate(layers.Add(name=f"{name}.add")([x, y]), "relu", name)
+    return layers.Add(name=f"{name}.add")([x, y])
 
 
-def _stacks(x: KerasTensor, block: Block, depths: Sequence[int], width: int, stride: int) -> Features:
+def _stacks(x: KerasTensor, block: Block, depths: Sequence[int], skips: bool, width: int, stride: int) -> Features:
     """One stack of blocks for each of `depths`; each after the first halves the size and doubles the width."""
     maps = {}
     for level, depth in enumerate(depths):
         for index in range(depth):
-            x = block(x, width << level, 2 if level and not index else 1, f"layer{level + 1}.{index}")
+            x = block(x, width << level, 2 if level and not index else 1, skips, f"layer{level + 1}.{index}")
         maps[stride << level] = x
-    return Features(maps, layers.GlobalAveragePooling2D(name="pool")(x))
-
-
-def _resnet(x: KerasTensor, block: Block, depths: Sequence[int]) -> Features:
-    x = activate(conv_norm(x, 64, 7, 2, conv="conv1", norm="bn1"), "relu", "stem")
-    x = layers.MaxPooling2D(3, 2, name="stem.pool")(layers.ZeroPadding2D(1, name="stem.pad")(x))
-    return _stacks(x, block, depths, width=64, stride=4)
-
-
-def _small_resnet(x: KerasTensor, depth: int) -> Features:
-    x = activate(conv_norm(x, 16, 3, conv="conv1", norm="bn1"), "relu", "stem")
-    return _stacks(x, basic_block, [(depth - 2) // 6] * 3, width=16, stride=1)
-
-
-resnet18 = partial(_resnet, block=basic_block, depths=(2, 2, 2, 2))
-resnet34 = partial(_resnet, block=basic_block, depths=(3, 4, 6, 3))
-resnet50 = partial(_resnet, block=bottleneck_block, depths=(3, 4, 6, 3))
-resnet101 = partial(_resnet, block=bottleneck_block, depths=(3, 4, 23, 3))
-resnet152 = partial(_resnet, block=bottleneck_block, depths=(3, 8, 36, 3))
-
-resnet8 = partial(_small_resnet, depth=8)
-resnet20 = partial(_small_resnet, depth=20)
-resnet32 = partial(_small_resnet, depth=32)
-resnet56 = partial(_small_resnet, depth=56)
-resnet110 = partial(_small_resnet, depth=110)
+    return Features(maps, global_pool(x))

@@ -1,9 +1,12 @@
 """The `model` section of the config. What is left out is chosen from the data and the device."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from components.errors import InputError
+from components.models import CUSTOM, canonical_name, is_architecture
+from components.models.layer_list import Layers
 from components.settings import Settings
 
 SERVING, RUN_PREFIX = "serving", "run:"
@@ -15,18 +18,41 @@ class ModelSettings(Settings):
     name: str | None = None
     backbone: str | None = None
     weights: str | None = Field(None, min_length=1)
-    input_size: tuple[Side, Side] | None = None  # height, width
+    input_size: Annotated[tuple[Side, ...], Field(min_length=1, max_length=3)] | None = None  # one number: every side
+    channels: Annotated[Literal[1, 3], BeforeValidator(int)] | None = None  # that the network sees of an image
+    layers: Layers | None = Field(None, min_length=1)
 
     @field_validator("input_size", mode="before")
     @classmethod
-    def _height_and_width(cls, size: Any) -> Any:
-        return size if size is None or isinstance(size, list | tuple) else (size, size)
+    def _as_sides(cls, size: Any) -> Any:
+        return size if size is None or isinstance(size, list | tuple) else (size,)
 
-    @field_validator("name", "backbone", "weights")
+    @field_validator("name", "backbone")
     @classmethod
-    def _ignore_case(cls, text: str | None, info: Any) -> str | None:
-        is_name = text and (info.field_name != "weights" or text.lower() in NAMED_WEIGHTS)
-        return text.lower() if text and is_name else text
+    def _in_any_spelling(cls, name: str | None) -> str | None:
+        return canonical_name(name) if name else None
+
+    @field_validator("weights")
+    @classmethod
+    def _ignore_case(cls, text: str | None) -> str | None:
+        return text.lower() if text and text.lower() in NAMED_WEIGHTS else text
+
+    @model_validator(mode="after")
+    def _one_network(self) -> "ModelSettings":
+        if self.network and (self.network == CUSTOM) != bool(self.layers):
+            raise ValueError(f"model.layers is the network '{CUSTOM}', so give it without another model's name")
+        return self
+
+    @property
+    def network(self) -> str | None:
+        """The architecture that they name, whether as the model or as its backbone."""
+        named = self.name if self.name and is_architecture(self.name) else self.backbone
+        return named or (CUSTOM if self.layers else None)
+
+    def sides(self, rank: int) -> tuple[int, ...] | None:
+        if self.input_size and len(self.input_size) not in (1, rank):
+            raise InputError(f"model.input_size: this data has {rank} sides, so give one number or {rank}.")
+        return self.input_size and self.input_size * (rank // len(self.input_size))
 
     @property
     def weights_file(self) -> str | None:

@@ -25,11 +25,6 @@ class Canvas:
             _clip((2 * width * self.height + height) // (2 * height), self.width),
         )
 
-    @property
-    def batch_size(self) -> int:
-        """How many to answer at once: about a megapixel."""
-        return min(64, max(2, 2**20 // (self.height * self.width)))
-
     def pad(self, resized: Image.Image) -> Image.Image:
         page = Image.new("RGB", (self.width, self.height), (PADDING,) * 3)
         page.paste(resized)

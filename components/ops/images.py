@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
+from components.errors import Unreadable
+
 MAX_PIXELS = 170_000_000
 MAX_BYTES = 512 * 2**20
 TOO_MANY_BYTES = f"it is larger than {MAX_BYTES >> 20} MiB"
@@ -34,10 +36,6 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MA
 warnings.filterwarnings("ignore", "Palette images with Transparency")  # alpha is dropped on purpose
 
 
-class UnreadableImage(ValueError):
-    """The message gives the cause, without the file's name."""
-
-
 class Decoded(NamedTuple):
     image: Image.Image
     width: int  # of the upright original, even where `image` came smaller
@@ -48,10 +46,10 @@ class Decoded(NamedTuple):
 def read_file(path: Path) -> bytes:
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise UnreadableImage(TOO_MANY_BYTES)
+            raise Unreadable(TOO_MANY_BYTES)
         return path.read_bytes()
     except OSError as error:
-        raise UnreadableImage(f"it cannot be opened ({error.strerror})") from error
+        raise Unreadable(f"it cannot be opened ({error.strerror})") from error
 
 
 def decode(data: bytes, at_least: int | None = None) -> Image.Image:
@@ -65,20 +63,20 @@ def decode_with_facts(data: bytes, at_least: int | None = None) -> Decoded:
         image = Image.open(io.BytesIO(data), formats=FORMATS)
         width, height = image.size
         if width * height > MAX_PIXELS:
-            raise UnreadableImage(too_large)
+            raise Unreadable(too_large)
         if at_least:
             image.draft(None, (at_least, at_least))
         upright, orientation = upright_rgb(image), orientation_of(image)
         return Decoded(upright, *((height, width) if 5 <= orientation <= 8 else (width, height)), orientation)
     except UnidentifiedImageError as error:
         cause = "it is not a JPEG, PNG, WebP, BMP, GIF, TIFF, PNM or AVIF image" if data else "the file is empty"
-        raise UnreadableImage(cause) from error
+        raise Unreadable(cause) from error
     except Image.DecompressionBombError as error:
-        raise UnreadableImage(too_large) from error
-    except UnreadableImage:
+        raise Unreadable(too_large) from error
+    except Unreadable:
         raise
     except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error) as error:
-        raise UnreadableImage(f"the image is damaged ({error})") from error
+        raise Unreadable(f"the image is damaged ({error})") from error
 
 
 def upright_rgb(image: Image.Image) -> Image.Image:
@@ -101,12 +99,12 @@ def orientation_of(image: Image.Image) -> int:
 
 def _eight_bit(image: Image.Image) -> Image.Image:
     if image.mode == "F":
-        raise UnreadableImage("its pixels are floating-point numbers of unknown range, not 8 or 16 bits")
+        raise Unreadable("its pixels are floating-point numbers of unknown range, not 8 or 16 bits")
     if not image.mode.startswith("I"):
         return image
     values = np.asarray(image)  # `convert` would clip these to 255
     if values.min() < 0 or values.max() > 0xFFFF:
-        raise UnreadableImage("its pixels are signed or have more than 16 bits")
+        raise Unreadable("its pixels are signed or have more than 16 bits")
     return Image.fromarray((values >> 8).astype(np.uint8))
 
 

@@ -5,7 +5,12 @@ import numpy as np
 from components.data.classes import images_by_class
 from components.data.examples import SPLITS, Index
 from components.figures.blocks import Block, Table, table
-from components.tasks.task import image_sizes
+
+AXES = {
+    "image": ("height", "width"),
+    "signal": ("steps", "channels"),
+    "volume": ("depth", "height", "width", "channels"),
+}
 
 
 def images_table(index: Index) -> Table:
@@ -15,13 +20,12 @@ def images_table(index: Index) -> Table:
         [name, *(count[name] for count in counts), f"{sum(count[name] for count in counts) / total:.1%}"]
         for name in index.classes
     ]
-    rows.append(["(all images)", *(len(index.split(split)) for split in SPLITS), ""])
-    return table("Images by class", ["class", *SPLITS, "share"], rows, folded=len(rows) > 30)
+    rows.append(["(all)", *(len(index.split(split)) for split in SPLITS), ""])
+    return table("Examples by class", ["class", *SPLITS, "share"], rows, folded=len(rows) > 30)
 
 
 def describe_data(index: Index) -> list[Block]:
-    sizes = np.percentile(image_sizes(index.examples), [0, 50, 100], axis=0).astype(int).T.tolist()
-    return [
-        images_table(index),
-        table("Image sizes", ["pixels", "least", "median", "most"], [["width", *sizes[1]], ["height", *sizes[0]]]),
-    ]
+    shapes = [example.record.shape or (example.record.height, example.record.width) for example in index.examples]
+    sizes = np.percentile(shapes, [0, 50, 100], axis=0).astype(int).T.tolist()
+    rows = [[axis, *own] for axis, own in zip(AXES[index.examples[0].record.kind], sizes, strict=True)]
+    return [images_table(index), table("Sizes", ["", "least", "median", "most"], rows)]

@@ -70,6 +70,8 @@ def picture_findings(findings: list[Finding], examples: Sequence[Example], task:
 def labelled(example: Example, task: Task, packs: Packs, classes: list[str], side: int) -> Image.Image:
     """The image with its labels drawn."""
     image = packs.picture(example.record, side)
+    if example.record.shape:
+        return image
     view = augment(
         task.sample(example, image, classes), [], Canvas(image.height, image.width), np.random.default_rng(0)
     )

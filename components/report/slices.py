@@ -1,4 +1,4 @@
-"""Metrics by image size, brightness and group."""
+"""Metrics by size, brightness or the like, and by group."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,14 +7,15 @@ import numpy as np
 
 from components.data.packs import Packs
 from components.figures.blocks import Table, table
-from components.tasks.task import Outcome, Task, image_sizes
+from components.inputs import KINDS
+from components.tasks.task import Outcome, Task
 
 GROUPS_SHOWN = 15
 
 
 def slice_table(task: Task, outcome: Outcome, packs: Packs) -> Table:
     examples = outcome.examples
-    brightness = packs.sketches([example.record for example in examples]).mean(axis=1).round().astype(int)
+    measures = KINDS[examples[0].record.kind].measures([example.record for example in examples], packs)
     groups = defaultdict(list)
     for number, example in enumerate(examples):
         if example.group:
@@ -28,8 +29,7 @@ def slice_table(task: Task, outcome: Outcome, packs: Packs) -> Table:
                 yield [title, len(numbers), *(metrics[name] for name in task.headline)]
 
     shown = [
-        *rows(_thirds(image_sizes(examples).max(axis=1), "long side {} to {} px")),
-        *rows(_thirds(brightness, "brightness {} to {}")),
+        *(row for name in list(measures)[:2] for row in rows(_thirds(measures[name], name + " {:.4g} to {:.4g}"))),
         *sorted(rows(groups), key=lambda row: row[2])[:GROUPS_SHOWN],
     ]
     caption = "Small slices are noisy." + (f" The {GROUPS_SHOWN} worst groups." if len(groups) > GROUPS_SHOWN else "")

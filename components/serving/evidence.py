@@ -10,7 +10,7 @@ from components.data.classes import images_by_class
 from components.data.examples import Example, Index, Labels
 from components.data.packs import Packs
 from components.files import read_json, write_json
-from components.tasks.task import image_sizes
+from components.inputs import KINDS
 
 EVIDENCE = Path("assets.extra/evidence.json.gz")
 MOST_PROFILED = 1000
@@ -59,12 +59,6 @@ class Evidence:
 def profile(examples: Sequence[Example], packs: Packs) -> dict[str, list[float]]:
     """Plain measures of a random sample of the images, each sorted."""
     sample = sorted(examples, key=lambda example: example.record.id)[:MOST_PROFILED]
-    sketches, sizes = packs.sketches([example.record for example in sample]), image_sizes(sample)
-    measures = {
-        "brightness": sketches.mean(axis=1),
-        "contrast": sketches.std(axis=1),
-        "long side": sizes.max(axis=1),
-        "width to height": sizes[:, 1] / sizes[:, 0],
-        "labels an image": np.array([len(example.labels.class_names()) for example in sample]),
-    }
-    return {name: np.sort(values).round(2).tolist() for name, values in measures.items()}
+    measures = KINDS[sample[0].record.kind].measures([example.record for example in sample], packs)
+    measures["labels an example"] = np.array([len(example.labels.class_names()) for example in sample])
+    return {name: [float(f"{value:.5g}") for value in np.sort(values)] for name, values in measures.items()}

@@ -14,10 +14,11 @@ from pathlib import Path
 from filelock import FileLock
 
 from components.errors import InputError
-from components.files import publish, read_json, remove_folder, write_json
+from components.files import publish, read_json, write_json
 from components.serving.manifest import MANIFEST, Manifest, versions
 
 HISTORY = Path("assets.extra/history.json")
+REFUSED = ".refused.json"
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,20 @@ class ServingFolder:
             rejected.pop(event.model, None)
         return rejected
 
+    def has_refused(self, model: str) -> bool:
+        return model in self._refused()
+
+    def note_refusal(self, model: str) -> None:
+        write_json(self.path / REFUSED, [*self._refused()[-50:], model], list[str])
+
+    def _refused(self) -> list[str]:
+        return read_json(self.path / REFUSED, list[str]) if (self.path / REFUSED).exists() else []
+
+    def in_service(self) -> str | None:
+        """A text that changes whenever the newest version does."""
+        newest = self.exports().get(self.newest())
+        return f"{self.newest()}:{Manifest.load(newest).id if newest else ''}" if self.newest() else None
+
     def publish(self, export: Path, event: Event) -> Path:
         # TensorFlow Serving looks at numbered folders only, so it never sees the draft.
         draft = self.path / ".draft"
@@ -109,8 +124,3 @@ class ServingFolder:
         kept = set(list(exports)[-keep:])
         kept |= {*self.best(), *(number for event in self.history() if event.version in kept for number in event.best)}
         return [path for number, path in exports.items() if number not in kept]
-
-    def prune(self, keep: int) -> None:
-        with self.locked():
-            for path in self.dispensable(keep):
-                remove_folder(path)

@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from components.data.source import is_image, walk
-from components.errors import InputError
-from components.ops import images
+from components.data.signal_text import signal_rows
+from components.data.source import walk
+from components.errors import InputError, Unreadable
+from components.inputs.kind import Kind
+from components.ops import arrays, images
 from components.serving import video
 
 Input = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
@@ -20,77 +22,78 @@ Input = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 
 @dataclass(frozen=True)
 class Opened:
-    """One image, decoded only when asked for."""
+    """One input, decoded only when asked for."""
 
-    origin: dict[str, Any]  # how its result starts: the path if it has one, and a video's frame and time
-    load: Callable[[], Image.Image]
+    origin: dict[str, Any]  # how its result starts: the path if it has one, a video's frame and time, a text's line
+    load: Callable[[], np.ndarray]
     name: str = ""  # its path inside the folder that was given
 
-    def attempt(self) -> tuple[Image.Image | None, str | None]:
-        """The picture, or else the cause."""
+    def attempt(self) -> tuple[np.ndarray | None, str | None]:
+        """The values, or else the cause."""
         try:
             return self.load(), None
-        except images.UnreadableImage as error:
+        except Unreadable as error:
             return None, str(error)
 
-    def picture(self) -> Image.Image:
-        picture, error = self.attempt()
-        if picture is None:
-            raise InputError(f"{self.origin['path'] or 'The image'}: {error}.")
-        return picture
+    def values(self) -> np.ndarray:
+        values, error = self.attempt()
+        if values is None:
+            raise InputError(f"{self.origin['path'] or 'The input'}: {error}.")
+        return values
 
 
-def open_all(inputs: Input | Iterable[Input]) -> Iterator[Opened]:
+def open_all(inputs: Input | Iterable[Input], kind: Kind) -> Iterator[Opened]:
     if isinstance(inputs, str | os.PathLike):
-        yield from _open_path(Path(inputs).expanduser())
+        yield from _open_path(Path(inputs).expanduser(), kind)
     elif isinstance(inputs, bytes):
-        yield Opened({"path": None}, partial(images.decode, inputs))
-    elif isinstance(inputs, Image.Image):
-        yield Opened({"path": None}, partial(images.upright_rgb, inputs))
-    elif isinstance(inputs, np.ndarray) and inputs.ndim != 4:
-        yield Opened({"path": None}, partial(images.upright_rgb, _from_array(inputs)))
+        yield Opened({"path": None}, partial(kind.decode, inputs))
+    elif isinstance(inputs, Image.Image | np.ndarray):
+        yield from _each({"path": None}, "", lambda: kind.accept(inputs))
     elif isinstance(inputs, Iterable):
         for one in inputs:
-            yield from open_all(one)
+            yield from open_all(one, kind)
     else:
         raise InputError(f"Expected a path, bytes, a Pillow image or an array, but got {type(inputs).__name__}.")
 
 
-def _open_path(path: Path) -> Iterator[Opened]:
-    if path.suffix.lower() in video.SUFFIXES and not path.is_dir():
-        yield from _open_video(path)
-        return
+def _open_path(path: Path, kind: Kind) -> Iterator[Opened]:
     if not path.is_dir():
-        yield Opened({"path": str(path)}, partial(_read, path), path.name)
+        yield from _open_file(path, path.name, kind)
         return
-    names = [name for name in walk(path) if is_image(name)]
+    names = [name for name in walk(path) if Path(name).suffix.lower() in kind.suffixes]
     if not names:
-        yield Opened({"path": str(path)}, partial(_fail, images.UnreadableImage("the folder holds no images")))
+        yield Opened({"path": str(path)}, partial(_fail, Unreadable(f"the folder holds no {kind.name}s")))
     for name in names:
-        yield Opened({"path": str(path / name)}, partial(_read, path / name), name)
+        yield from _open_file(path / name, name, kind)
 
 
-def _open_video(path: Path) -> Iterator[Opened]:
+def _open_file(path: Path, name: str, kind: Kind) -> Iterator[Opened]:
+    origin: dict[str, Any] = {"path": str(path)}
+    suffix = path.suffix.lower()
     try:
-        for number, (time, frame) in enumerate(video.frames(path)):
-            yield Opened({"path": str(path), "frame": number, "time": round(time, 3)}, frame.copy, path.name)
-    except images.UnreadableImage as error:
-        yield Opened({"path": str(path)}, partial(_fail, error), path.name)
+        if kind.name == "image" and suffix in video.SUFFIXES:
+            for number, (time, frame) in enumerate(video.frames(path)):
+                yield Opened(origin | {"frame": number, "time": round(time, 3)}, partial(np.asarray, frame), name)
+        elif kind.name == "image":
+            yield Opened(origin, lambda: kind.decode(images.read_file(path)), name)
+        elif suffix in kind.suffixes - {".npy"}:
+            for line, _, values in signal_rows(path):
+                yield Opened(origin | {"line": line}, partial(kind.decode, arrays.encode(values)), name)
+        else:
+            yield from _each(origin, name, lambda: kind.accept(arrays.decode(images.read_file(path))))
+    except (Unreadable, InputError) as error:
+        yield Opened(origin, partial(_fail, Unreadable(str(error))), name)
 
 
-def _fail(error: Exception) -> Image.Image:
+def _each(origin: dict[str, Any], name: str, load: Callable[[], list[np.ndarray]]) -> Iterator[Opened]:
+    try:
+        found = load()
+    except Unreadable as error:
+        yield Opened(origin, partial(_fail, error), name)
+        return
+    for row, values in enumerate(found):
+        yield Opened(origin | ({"row": row} if name and len(found) > 1 else {}), partial(np.asarray, values), name)
+
+
+def _fail(error: Exception) -> np.ndarray:
     raise error
-
-
-def _read(path: Path) -> Image.Image:
-    return images.decode(images.read_file(path))
-
-
-def _from_array(array: np.ndarray) -> Image.Image:
-    is_picture = array.size and (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (1, 3, 4)))
-    if array.dtype != np.uint8 or not is_picture:
-        raise InputError(
-            f"Expected a uint8 array of [height, width] or [height, width, 3] in RGB order, "
-            f"but got {array.dtype} {list(array.shape)}."
-        )
-    return Image.fromarray(array[..., 0] if array.shape[2:] == (1,) else array)

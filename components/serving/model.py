@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from PIL import Image
 
 from components.data.examples import Example
@@ -31,7 +32,8 @@ class Model:
         import tensorflow as tf
 
         self.graph = tf.saved_model.load(str(self.path))
-        self.canvas = self.task.method(self.manifest.plan).canvas
+        self.method = self.task.method(self.manifest.plan)
+        self.kind = self.method.kind
 
     def __repr__(self) -> str:
         plan = self.manifest.plan
@@ -47,27 +49,29 @@ class Model:
     def draw(self, image: Input, threshold: float | None = None) -> Image.Image:
         """The image with the model's answer drawn on it."""
         opened, answer = next(self.answers(image))
-        return self.task.draw(opened.picture(), self.describe(opened, answer, threshold), self.classes)
+        return self.task.draw(
+            self.kind.picture(opened.values()), self.describe(opened, answer, threshold), self.classes
+        )
 
     def answers(self, inputs: Input | Iterable[Input]) -> Iterator[tuple[Opened, Answer]]:
         """Each input in order, with its row of the export's outputs or with only an `error`."""
-        from components.serving.answering import answer_images
+        from components.serving.answering import answer_inputs
 
         waiting: deque[tuple[Opened, str | None]] = deque()
 
-        def readable() -> Iterator[tuple[Image.Image, tuple[int, int]]]:
-            for opened in open_all(inputs):
-                picture, error = opened.attempt()
+        def readable() -> Iterator[tuple[np.ndarray, tuple[int, int]]]:
+            for opened in open_all(inputs, self.kind):
+                values, error = opened.attempt()
                 waiting.append((opened, error))
-                if picture:
-                    yield picture, (picture.height, picture.width)
+                if values is not None:
+                    yield values, values.shape[:2]
 
         def failures() -> Iterator[tuple[Opened, Answer]]:
             while waiting and waiting[0][1]:
                 opened, error = waiting.popleft()
                 yield opened, {"error": error}
 
-        for answer in answer_images(self.graph, self.canvas, readable()):
+        for answer in answer_inputs(self.graph, self.kind, readable()):
             yield from failures()
             yield waiting.popleft()[0], answer
         yield from failures()
@@ -79,7 +83,7 @@ class Model:
         """Its answers to the original files of stored examples."""
         from components.serving.answering import answer_examples
 
-        answers = answer_examples(self.graph, self.canvas, examples, packs)
+        answers = answer_examples(self.graph, self.kind, examples, packs)
         return Outcome(examples, answers, self.classes, self.manifest.calibration)
 
     def trained_on(self) -> set[str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from PIL import Image
 
-from components.ops.images import UnreadableImage
+from components.errors import Unreadable
 
 SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv"})
 # Named, so that a playlist in disguise cannot make FFmpeg open other files or addresses.
@@ -19,7 +19,7 @@ def _library() -> Any:
     try:
         import av
     except ImportError as error:
-        raise UnreadableImage("videos need the `video` extra; in convpipe's folder, pip install '.[video]'") from error
+        raise Unreadable("videos need the `video` extra; in convpipe's folder, pip install '.[video]'") from error
     return av
 
 
@@ -32,13 +32,13 @@ def frames(path: Path) -> Iterator[tuple[float, Image.Image]]:
             av.open(stream, "r", container_options={"format_whitelist": CONTAINERS}) as video,
         ):
             if not video.streams.video:
-                raise UnreadableImage("it holds no video")
+                raise Unreadable("it holds no video")
             rate = video.streams.video[0].guessed_rate or 25
             for number, frame in enumerate(video.decode(video=0)):
                 time = number / rate if frame.time is None else frame.time
                 yield float(time), frame.to_image().rotate(frame.rotation, expand=True)
     except (av.FFmpegError, OSError) as error:
-        raise UnreadableImage(f"it cannot be read as a video ({error.strerror})") from error
+        raise Unreadable(f"it cannot be read as a video ({error.strerror})") from error
 
 
 class VideoWriter:

@@ -9,14 +9,15 @@ from components.data.examples import Finding, Index
 from components.errors import InputError
 from components.figures.blocks import table
 from components.files import write_json
-from components.models import ARCHITECTURES
-from components.models.settings import SERVING, ModelSettings
+from components.models import architecture_named
+from components.models.settings import ModelSettings
+from components.models.summary import summarise
 from components.report.findings import describe_findings, print_findings
 from components.serving.manifest import KERAS_FILE, Manifest, read_trained_on, write_trained_on
 from components.stages.job import Job, Summary
 from components.tasks import task_named
+from components.tasks.start import first_plan, inherit
 from components.tasks.task import Task
-from components.tasks.warm_start import continued_plan, inherit
 
 ORIGINS = {"imagenet": "ImageNet weights", "none": "random weights", "file": "weights from a file"}
 
@@ -24,13 +25,9 @@ ORIGINS = {"imagenet": "ImageNet weights", "none": "random weights", "file": "we
 def run(job: Job, task: str, seed: int, device: str, model: ModelSettings) -> Summary:
     index, kind = Index.load(job.inputs["validate"]), task_named(task)
     parent = Manifest.load(job.parent).plan if job.parent else None
-    if parent:
-        plan = continued_plan(kind, model, parent, index.split("train"), index.classes, device)
-    else:
-        model = model.model_copy(update={"weights": None}) if model.weights == SERVING else model  # nothing is served
-        plan = kind.plan(model, index.split("train"), index.classes, device)
+    plan = first_plan(kind, model, parent, index, job.packs, device)
     name = plan.name if plan.name == plan.backbone else f"{plan.name} on {plan.backbone}"
-    size = "{} high, {} wide".format(*plan.input_size)
+    size = " x ".join(map(str, plan.input_size))
     start = "the weights of an earlier export" if parent else ORIGINS[plan.weights]
     progress.note(f"{name}, {start}, input {size}")
 
@@ -40,7 +37,7 @@ def run(job: Job, task: str, seed: int, device: str, model: ModelSettings) -> Su
 
     keras.utils.set_random_seed(seed)
     method = kind.method(plan)
-    network = method.build("none" if parent else model.weights_file or plan.weights)
+    network = method.build(method.blueprint(model, "none" if parent else model.weights_file or plan.weights))
     if parent and job.parent:
         weights = keras.saving.load_model(job.parent / KERAS_FILE, compile=False)
         inherit(method, network, task_named(parent.task).method(parent), weights)
@@ -49,13 +46,13 @@ def run(job: Job, task: str, seed: int, device: str, model: ModelSettings) -> Su
     write_trained_on(job.output, seen)
 
     facts = [["model", name], ["start", start], ["input", size], ["weights", network.count_params()]]
-    if plan.weights == "imagenet" and (source := ARCHITECTURES[plan.backbone].pretrained):
+    if plan.weights == "imagenet" and (source := architecture_named(plan.backbone).pretrained):
         facts.append(["source", f"{source.repository} ({source.licence})"])
     layers = [
-        [layer.name, type(layer).__name__, " x ".join(map(str, layer.output.shape[1:])), layer.count_params()]
-        for layer in network.layers
+        [row.name, row.kind, " x ".join(map(str, row.output)), row.parameters, row.multiply_adds]
+        for row in summarise(network)
     ]
-    header = ["layer", "kind", "output", "weights"]
+    header = ["layer", "kind", "output", "parameters", "multiply-adds"]
     facts += [[name.replace("_", " "), shorten(str(value), 200)] for name, value in plan.details.items()]
     blocks = [table("Model", [], facts), *describe_findings(findings), table("Layers", header, layers, folded=True)]
     return Summary(blocks, findings=findings)

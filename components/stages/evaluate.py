@@ -34,7 +34,7 @@ def run(job: Job, evaluate: EvaluateSettings) -> Summary:
     def outcome(examples: Sequence[Example], calibration: Calibration, exact: bool = True) -> Outcome:
         graph.calibrate(calibration)
         return Outcome(
-            examples, answer_examples(graph, graph.canvas, examples, job.packs, exact), plan.classes, calibration
+            examples, answer_examples(graph, graph.kind, examples, job.packs, exact), plan.classes, calibration
         )
 
     calibration = task.calibrate(
@@ -50,6 +50,7 @@ def run(job: Job, evaluate: EvaluateSettings) -> Summary:
     blocks = describe_outcome(
         task, test, {"test": evaluation.test, "validation": evaluation.validation, **baselines}, job.packs
     )
+    blocks += graph.method.explain(model, test, job.packs)
     searched = [validation, test, outcome(training[:MOST_SEARCHED], calibration, exact=False)]
     suspects = [suspect for part in searched for suspect in task.suspects(part)]
     blocks += describe_suspects(suspects, sum(len(part.examples) for part in searched), task, job.packs, plan.classes)

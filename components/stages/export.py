@@ -6,14 +6,12 @@ from collections.abc import Sequence
 import keras
 import numpy as np
 import tensorflow as tf
-from PIL import Image
 
 from components import progress
 from components.data.examples import Example, content_id
 from components.data.packs import Packs
 from components.errors import ConvpipeError
 from components.files import read_json
-from components.ops import graph_decoding, images
 from components.progress import counted
 from components.report.data import images_table
 from components.serving.card import CARD, write_card
@@ -68,11 +66,13 @@ def _checked(model: Model, graph: ServingGraph, examples: Sequence[Example], pac
             f"The export's answers differ from the trained model's by {gap:.2g} (allowed: {PARITY}), so it was "
             "not kept. This is a fault in convpipe; please report it with your config."
         )
-    progress.note(f"reloaded, it agrees with the trained model to {gap:.0e} on {counted(len(examples), 'image')}")
+    progress.note(
+        f"reloaded, it agrees with the trained model to {gap:.0e} on {counted(len(examples), graph.kind.name)}"
+    )
     files = [model.path / "saved_model.pb", *(model.path / "variables").iterdir()]
     canvas, size = (
         np.zeros((1, *graph.model.input.shape[1:]), np.float32),
-        np.array([model.manifest.plan.input_size], np.int32),
+        np.ones((1, 2), np.int32),
     )
     seconds = latency(lambda: model.graph.answer(canvas, size))
     metrics = {name: model.manifest.metrics[name] for name in model.task.headline}
@@ -82,21 +82,15 @@ def _checked(model: Model, graph: ServingGraph, examples: Sequence[Example], pac
 def _largest_gap(model: Model, graph: ServingGraph, examples: Sequence[Example], packs: Packs) -> float:
     """Between the reloaded export, given files, and the plain Keras model, given their pixels."""
     serve = model.graph.signatures["serving_default"]
-    decode = tf.function(graph_decoding.decode, input_signature=[tf.TensorSpec([], tf.string)], autograph=False)
     served, canvases, sizes = [], [], []
     for example in examples:
-        data = packs.original(example.record)
-        picture = np.asarray(images.decode(data))
-        try:
-            pixels = decode(data).numpy()
-        except tf.errors.InvalidArgumentError:  # a format that the graph refuses
-            data, pixels = images.encode(Image.fromarray(picture)), picture
-        # The decoders round CMYK differently, so they are compared apart from the network.
-        if pixels.shape != picture.shape or (np.maximum(pixels, picture) - np.minimum(pixels, picture)).mean() > 1:
+        values, arguments = graph.kind.request(packs.original(example.record))
+        if values is None:
             return float("inf")
-        served += rows(serve(image_bytes=tf.constant([data])))
-        canvases.append(graph.fit(pixels[None]))
-        sizes.append(pixels.shape[:2])
-    outputs = graph.model(tf.concat(canvases, axis=0), training=False)
-    expected = rows(graph.method.answer(outputs, tf.constant(sizes), graph.calibration))
+        served += rows(serve(**arguments))
+        canvases.append(graph.fit(values[None]))
+        sizes.append(values.shape[:2])
+    # With one more, so that it is never a batch of one; see `fusion.fused`.
+    outputs = graph.model(graph.method.preprocessed(tf.concat([*canvases, canvases[0]], axis=0)), training=False)
+    expected = rows(graph.method.answer(outputs, tf.constant([*sizes, sizes[0]]), graph.calibration))[: len(sizes)]
     return float(np.max([model.task.disagreement(*pair) for pair in zip(served, expected, strict=True)]))

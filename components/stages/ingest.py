@@ -9,7 +9,7 @@ from components import progress
 from components.data.examples import Entry, Example, Finding, Index, Listing, Shard, content_id
 from components.data.packs import Packs
 from components.data.readers import reader
-from components.errors import InputError
+from components.errors import InputError, Unreadable
 from components.files import read_json, write_json
 from components.ops import images
 from components.runtime import cores, quiet_logging
@@ -43,7 +43,7 @@ def run(job: Job, max_side: int) -> Summary:
         else:
             index.findings.append(Finding.unreadable(entry.name, stored.unreadable[entry.id]))
     index.save(job.output)
-    progress.note(progress.counted(len(index.examples), "image") + (f", {len(new):,} newly stored" if new else ""))
+    progress.note(progress.counted(len(index.examples), listing.kind) + (f", {len(new):,} newly stored" if new else ""))
     return Summary()
 
 
@@ -68,7 +68,7 @@ class Packer:
         path = self.root / entry.name
         try:
             data = images.read_file(path)
-        except images.UnreadableImage:
+        except Unreadable:
             data = None
         if data is None or content_id(data) != entry.id:
             raise InputError(f"{path}: it changed while the run was starting. Run again when the files are at rest.")

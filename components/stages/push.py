@@ -21,6 +21,7 @@ from components.tasks import task_named
 
 REASONS_SHOWN = 4
 OVERRIDE = "If this is as you intend, run once with --set push.override=REASON; nothing is trained again."
+UNSEEN = "An override is for a model whose refusal you have read, and this one is new. To push it, run the same again."
 ELSEWHERE = "Set another `name` or `push.to`; nothing is trained again."
 
 
@@ -47,8 +48,9 @@ def _push(job: Job, manifest: Manifest, folder: ServingFolder, override: str | N
     summary, verdict = Summary(), Verdict([], _plain_objections(manifest, served, folder), [number + 1])
     if exports and not verdict.objections:
         summary, verdict = _compare(job, manifest, folder)
-    if verdict.objections and not override:
-        return replace(summary, refusal=_refusal(verdict.objections, OVERRIDE))
+    if verdict.objections and not (override and folder.has_refused(manifest.model_id)):
+        folder.note_refusal(manifest.model_id)
+        return replace(summary, refusal=_refusal(verdict.objections, UNSEEN if override else OVERRIDE))
     event = Event(number + 1, manifest.model_id, verdict.best, job.output.name)
     if verdict.objections:  # the user says that the old figures no longer count
         event = replace(event, best=[event.version], override=override, overridden=verdict.objections)
@@ -75,7 +77,7 @@ def _compare(job: Job, manifest: Manifest, folder: ServingFolder) -> tuple[Summa
     progress.say(f"{'gate':<9} comparing with version {', '.join(map(str, sorted({newest, *best})))}", "cyan")
     rivals = {number: contender(number, exports[number], job.packs) for number in {newest, *best}}
     candidate = contender(folder.newest() + 1, job.inputs["export"] / SAVED_MODEL, job.packs)
-    verdict = judge(task, candidate, rivals[newest], [rivals[number] for number in best])
+    verdict = judge(task, candidate, rivals[newest], [rivals[number] for number in best], max(1, len(folder.history())))
     held = [trial for trial in verdict.trials if trial.differences]
     for trial in held:
         progress.note(one_line(trial))

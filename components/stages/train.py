@@ -12,14 +12,16 @@ from components.errors import ConvpipeError
 from components.figures import charts
 from components.figures.blocks import Block, Gallery, table
 from components.files import read_json, write_json
+from components.models import architecture_named
 from components.stages.job import CHECKPOINTS, Job, Summary
-from components.tasks import task_named
+from components.tasks import default_augment, task_named
 from components.tasks.task import Plan, Task
 from components.training import hardware
 from components.training.board import Board
 from components.training.checkpoint import State
 from components.training.feed import Feed
 from components.training.loop import Loop
+from components.training.phases import plan_phases
 from components.training.recipe import Recipe, resolve
 from components.training.settings import TrainSettings
 
@@ -36,9 +38,8 @@ def run(job: Job, seed: int, device: str, train: TrainSettings) -> Summary:
     with strategy.scope():
         model = keras.saving.load_model(job.inputs["build"] / "model.keras", compile=False)
 
-    recipe = resolve(
-        train, method.defaults(examples, device), len(examples), hardware.fastest_precision(device, plan.backbone)
-    )
+    defaults, precision = method.defaults(examples, device), hardware.fastest_precision(device, plan.backbone)
+    recipe = resolve(train, defaults, len(examples), precision, architecture_named(plan.backbone).rate)
     budget = (
         f"{recipe.steps:,} steps ({_epochs(recipe, len(examples))} epochs)"
         if recipe.steps
@@ -51,12 +52,15 @@ def run(job: Job, seed: int, device: str, train: TrainSettings) -> Summary:
     feed = Feed(
         task, method, job.packs, examples, read_json(job.inputs["augment"] / "recipe.json", transforms.Recipe), seed
     )
+    is_usual = feed.recipe in ([], list(map(transforms.parse, default_augment(task, plan.kind))))
     log = Board(job.output / "tensorboard").add if train.tensorboard else lambda check: None
     if train.tensorboard:
         progress.note(f"to watch: tensorboard --logdir {shlex.quote(str(job.output.parent))}")
     with hardware.precision(model, recipe.precision):
-        phases = method.phases(model, examples, device)
-        loop = Loop(model, phases, recipe, feed, index.split("validation"), strategy, job.output / CHECKPOINTS, log)
+        phases = plan_phases(model, plan, train, defaults, device)
+        loop = Loop(
+            model, phases, recipe, feed, index.split("validation"), strategy, job.output / CHECKPOINTS, log, is_usual
+        )
         try:
             state = loop.run(started)
         except tf.errors.ResourceExhaustedError as error:

@@ -1,6 +1,7 @@
 """Decide which examples count, in which split, and what the classes are."""
 
 from components import progress
+from components.data.array_kinds import of_one_kind
 from components.data.classes import class_findings, images_by_class, natural_order, with_one_spelling
 from components.data.copies import without_copies
 from components.data.examples import SPLITS, Example, Finding, Index
@@ -27,8 +28,9 @@ def run(
     max_bad: float,
 ) -> Summary:
     ingested, kind = Index.load(job.inputs["ingest"]), task_named(task)
-    screened, findings = kind.screen(ingested.examples)
-    findings = ingested.findings + findings
+    alike, about_shapes = of_one_kind(ingested.examples)
+    screened, findings = kind.screen(alike)
+    findings = ingested.findings + about_shapes + findings
     try:
         _stop_if_many_are_bad(len(screened), findings, max_bad)
         examples = _of_wanted_classes(screened, kind, classes, findings)

@@ -1,21 +1,26 @@
 """What the training loop and the export may ask of a method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from components.data.examples import Example
-from components.ops.canvas import Canvas
-from components.tasks.task import CLASS_OUTPUTS, Plan
-from components.transforms.apply import View
+from components.data.packs import Packs
+from components.figures.blocks import Block
+from components.inputs import KINDS
+from components.models.assembly import Blueprint
+from components.models.fusion import fused
+from components.models.settings import ModelSettings
+from components.tasks.task import CLASS_OUTPUTS, Outcome, Plan
+from components.transforms.base import View
 
 Losses = dict[str, tuple[tf.Tensor, tf.Tensor]]  # name -> (sum, count); replicas add both before dividing
-Canvases = Callable[[Sequence[Example]], Iterator[np.ndarray]]  # batches of the examples, not augmented
+HeadInputs = Callable[[Sequence[Example]], list[np.ndarray]]  # what the backbone gives the head, not augmented
 
 
 @dataclass(frozen=True)
@@ -26,28 +31,38 @@ class Defaults:
     batch_size: int
     learning_rate: float
     weight_decay: float
-
-
-@dataclass(frozen=True)
-class Phase:
-    """A share of the steps, with a schedule and an optimizer of its own."""
-
-    name: str
-    share: float
-    rates: dict[str, float]  # layer -> factor on the learning rate; a layer that is not here is frozen
+    head_rate: float = 1  # with pretrained weights: the factors on the rate,
+    backbone_rate: float = 0.1
+    frozen_stride: int = 16  # and, on a CPU, the finest maps whose layers train
 
 
 class Method(ABC):
     """A method owns how batches are drawn, the network, its losses and the way from its outputs to an answer."""
 
+    gives_logits: ClassVar[bool] = False  # its first output is one for each class
+
     def __init__(self, plan: Plan, letterbox: bool) -> None:
         self.plan = plan
-        self.canvas = Canvas(*plan.input_size, letterbox)
+        self.kind = KINDS[plan.kind](plan.input_size, plan.channels, letterbox)
         self.numbers = {name: number for number, name in enumerate(plan.classes)}
 
+    def blueprint(self, settings: ModelSettings, weights: str) -> Blueprint:
+        """The settings say where a function of the user's lies, which is no part of a plan."""
+        plan = self.plan
+        name = settings.network if settings.network and ":" in settings.network else plan.backbone
+        return Blueprint(name, self.kind.shape, weights, len(plan.classes), plan.grey, plan.layers, plan.statistics)
+
     @abstractmethod
-    def build(self, weights: str) -> keras.Model:
-        """The untrained network, from float RGB in 0..255."""
+    def build(self, blueprint: Blueprint) -> keras.Model:
+        """The untrained network, from float canvases."""
+
+    def preprocessed(self, canvases: Any) -> Any:
+        return canvases
+
+    def network(self, model: keras.Model) -> Callable[..., Any]:
+        """From float canvases to the model's outputs, by the quickest way."""
+        twin = fused(model)
+        return lambda canvases, training=False: twin(self.preprocessed(canvases), training)
 
     def output_names(self) -> Sequence[Hashable]:
         """What each channel of the network's outputs means, so that a warm start can match them."""
@@ -56,10 +71,7 @@ class Method(ABC):
     @abstractmethod
     def defaults(self, examples: Sequence[Example], device: str) -> Defaults: ...
 
-    @abstractmethod
-    def phases(self, model: keras.Model, examples: Sequence[Example], device: str) -> list[Phase]: ...
-
-    def initialise(self, model: keras.Model, examples: Sequence[Example], canvases: Canvases) -> bool:
+    def initialise(self, model: keras.Model, examples: Sequence[Example], features: HeadInputs) -> bool:
         """Set weights straight from the data, before the first step. True if the model is then worth validating."""
         return bool(self.plan.inherited)
 
@@ -80,6 +92,10 @@ class Method(ABC):
 
         Those in `CLASS_OUTPUTS` hold the numbers of classes, and -1 for none.
         """
+
+    def explain(self, model: keras.Model, outcome: Outcome, packs: Packs) -> list[Block]:
+        """The report's pictures that need the network itself."""
+        return []
 
     def answer(self, outputs: Any, sizes: tf.Tensor, calibration: dict[str, Any]) -> dict[str, tf.Tensor]:
         """As `decide`, with the names of the classes."""

@@ -14,7 +14,9 @@ from pydantic import BeforeValidator
 
 from components.data.examples import Example, Finding
 from components.errors import InputError
-from components.models import ARCHITECTURES
+from components.figures.values import array_picture
+from components.models import architecture_named
+from components.models.layer_list import Layers
 from components.transforms.base import Sample
 
 if TYPE_CHECKING:
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
     from components.models.settings import ModelSettings
     from components.tasks.method import Method
     from components.tasks.settings import EvaluateSettings
-    from components.transforms.apply import View
+    from components.transforms.base import View
 
 CLASS_OUTPUTS = ("label", "labels")
 Answer = dict[str, Any]  # one image's row of the export's outputs
@@ -42,10 +44,15 @@ class Plan:
     name: str
     backbone: str
     weights: str  # "imagenet", "none" or "file"; with a warm start, what the first ancestor began with
-    input_size: tuple[int, int]
+    input_size: tuple[int, ...]
     classes: list[str]
     details: dict[str, Any] = field(default_factory=dict)  # the method's own
     inherited: list[str] | None = None  # with a warm start, the classes whose outputs are the parent's
+    kind: str = "image"
+    channels: int = 3  # of an input
+    grey: bool = False  # the network sees one channel of an image
+    statistics: tuple[list[float], list[float]] | None = None  # each channel's mean and deviation, if it is no image
+    layers: Layers = field(default_factory=list)
 
     @property
     def pretrained(self) -> bool:
@@ -92,7 +99,7 @@ class Task(ABC):
     usual_model: ClassVar[str]  # an example of `model.name`
     default_augment: ClassVar[list[Any]]
     letterbox: ClassVar[bool] = False  # images keep their shape on the canvas
-    takes_mosaics: ClassVar[bool] = False
+    joins: ClassVar[tuple[str, ...]] = ()  # the ways of joining examples that its labels survive
     learnt_details: ClassVar[tuple[str, ...]] = ()  # the details of a plan that the weights are fitted to
     picture_width: ClassVar[int] = 150  # in the report
 
@@ -131,13 +138,13 @@ class Task(ABC):
         """What this model will not learn from these examples."""
         return []
 
-    def sample(self, example: Example, image: Image.Image, classes: list[str]) -> Sample:
+    def sample(self, example: Example, image: Any, classes: list[str]) -> Sample:
         """The image with whatever an augmentation has to move."""
         return Sample(image, example.record.width, example.record.height)
 
     def preview(self, view: View, classes: list[str]) -> Image.Image:
         """An augmented sample with its labels drawn."""
-        return view.image
+        return view.image if isinstance(view.image, Image.Image) else array_picture(view.image)
 
     @abstractmethod
     def measure(self, outcome: Outcome) -> Metrics: ...
@@ -195,10 +202,12 @@ class Task(ABC):
     def draw(self, image: Image.Image, described: dict[str, Any], classes: list[str]) -> Image.Image: ...
 
 
-def weights_kind(settings: ModelSettings, backbone: str) -> str:
+def weights_kind(settings: ModelSettings, backbone: str, kind: str = "image") -> str:
     """Pretrained wherever there are such weights, unless the user says otherwise."""
     if settings.weights is None:
-        return "imagenet" if ARCHITECTURES[backbone].pretrained else "none"
+        return "imagenet" if architecture_named(backbone).pretrained and kind == "image" else "none"
+    if settings.weights == "imagenet" and kind != "image":
+        raise InputError(f"model.weights: ImageNet's are for images, and this data is {kind}s. Set it to none.")
     return "file" if settings.weights_file else settings.weights
 
 

@@ -1,24 +1,24 @@
 """Batches. Each is a function of the seed and the step, so nothing here has to be saved to resume."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from functools import lru_cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-from PIL import Image
 
 from components.data.examples import Example
 from components.data.packs import Packs
 from components.runtime import cores
-from components.tasks.method import Method
+from components.tasks.method import HeadInputs, Method
 from components.tasks.task import Task
-from components.transforms.apply import View, augment
-from components.transforms.base import Sample, Transform
+from components.transforms.base import Sample, Transform, View
 
 CACHE_BYTES = 2**30
-Batch = tuple[np.ndarray, dict[str, np.ndarray]]
+Batch = tuple[Any, dict[str, np.ndarray]]  # canvases, or a list of features; and the targets
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -35,46 +35,62 @@ class Feed:
     ) -> None:
         self.task, self.method, self.packs = task, method, packs
         self.examples, self.recipe, self.seed = examples, recipe, seed
-        self._resized: dict[str, Image.Image] = {}
+        self._resized: dict[str, Any] = {}
+        self._labels: dict[str, View] = {}
         self._order = lru_cache(4)(lambda epoch: method.epoch(examples, np.random.default_rng([seed, 0, epoch])))
 
     def batch(self, step: int, size: int, progress: float = 0) -> Batch:
-        positions = range(step * size, (step + 1) * size)
-        places = (divmod(position, len(self.examples)) for position in positions)
-        chosen = [self.examples[self._order(epoch)[place]] for epoch, place in places]
-        views = [self._view(example, position, progress) for example, position in zip(chosen, positions, strict=True)]
+        positions, chosen = self._chosen(step, size)
+        views = [
+            self._view(example, position, progress, self.recipe)
+            for example, position in zip(chosen, positions, strict=True)
+        ]
         return np.stack([np.asarray(view.image) for view in views]), self.method.targets(chosen, views)
+
+    def feature_batch(self, step: int, size: int, features: HeadInputs) -> Batch:
+        """The same examples, not augmented, as the head gets them."""
+        _, chosen = self._chosen(step, size)
+        for example in chosen:
+            if example.record.id not in self._labels:
+                view = self._view(example, 0, 0, recipe=[])
+                self._labels[example.record.id] = replace(view, image=None)
+        return features(chosen), self.method.targets(chosen, [self._labels[example.record.id] for example in chosen])
 
     def canvases(self, examples: Sequence[Example]) -> Iterator[np.ndarray]:
         """The examples in order and whole, as the export would see them."""
-        canvas = self.method.canvas
+        kind = self.method.kind
 
         def stack(start: int) -> np.ndarray:
-            part = examples[start : start + canvas.batch_size]
-            return np.stack([np.asarray(canvas.pad(self._image(example))) for example in part])
+            return np.stack([kind.on_canvas(self._stored(one)) for one in examples[start : start + kind.batch_size]])
 
-        return prefetch(stack, range(0, len(examples), canvas.batch_size))
+        return prefetch(stack, range(0, len(examples), kind.batch_size))
 
-    def _view(self, example: Example, position: int, progress: float) -> View:
+    def _chosen(self, step: int, size: int) -> tuple[range, list[Example]]:
+        positions = range(step * size, (step + 1) * size)
+        places = (divmod(position, len(self.examples)) for position in positions)
+        return positions, [self.examples[self._order(epoch)[place]] for epoch, place in places]
+
+    def _view(self, example: Example, position: int, progress: float, recipe: Sequence[Transform]) -> View:
         generator = np.random.default_rng([self.seed, 1, position])
 
-        def sample(chosen: Example | None = None) -> Sample:
-            chosen = chosen or self.examples[int(generator.integers(len(self.examples)))]
-            return self.task.sample(chosen, self._image(chosen), self.method.plan.classes)
+        def another() -> Sample:
+            return self._sample(self.examples[int(generator.integers(len(self.examples)))])
 
-        return augment(sample(example), self.recipe, self.method.canvas, generator, sample, progress)
+        return self.method.kind.augment(self._sample(example), recipe, generator, another, progress)
 
-    def _image(self, example: Example) -> Image.Image:
-        record, canvas = example.record, self.method.canvas
+    def _sample(self, example: Example) -> Sample:
+        return self.task.sample(example, self._stored(example), self.method.plan.classes)
+
+    def _stored(self, example: Example) -> Any:
+        record, kind = example.record, self.method.kind
         if record.id in self._resized:
             return self._resized[record.id]
-        height, width = canvas.extent(record.height, record.width)
-        image = self.packs.image(record, height, width)
-        image = image.resize((width, height), Image.Resampling.BILINEAR)
+        stored = kind.stored(self.packs, record)
         # Nothing is evicted: every epoch shows everything, so the oldest image is as useful as the newest.
-        if len(self._resized) * (4 * canvas.height * canvas.width + 1000) < CACHE_BYTES:
-            self._resized[record.id] = image
-        return image
+        each = 4 * math.prod(kind.shape if record.shape else kind.size) + 1000  # Pillow has four bytes a pixel
+        if len(self._resized) * each < CACHE_BYTES:
+            self._resized[record.id] = stored
+        return stored
 
 
 def prefetch(make: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

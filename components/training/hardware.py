@@ -8,7 +8,7 @@ import keras
 import tensorflow as tf
 
 from components.errors import InputError
-from components.models import ARCHITECTURES
+from components.models import architecture_named
 
 
 def strategy_for(device: str) -> tf.distribute.Strategy:
@@ -28,7 +28,7 @@ def fastest_precision(device: str, backbone: str) -> str:
         details = map(tf.config.experimental.get_device_details, tf.config.list_physical_devices("GPU"))
         generation = min(gpu.get("compute_capability", (0, 0))[0] for gpu in details)
         return "mixed_bfloat16" if generation >= 8 else "mixed_float16" if generation == 7 else "float32"
-    architecture, flags = ARCHITECTURES[backbone], Path("/proc/cpuinfo")
+    architecture, flags = architecture_named(backbone), Path("/proc/cpuinfo")
     gains = architecture.usual_size >= 224 and not architecture.depthwise  # large dense convolutions
     return "mixed_bfloat16" if gains and flags.exists() and "amx_bf16" in flags.read_text() else "float32"
 

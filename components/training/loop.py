@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from pathlib import Path
 
@@ -12,15 +12,15 @@ import tensorflow as tf
 from components import progress
 from components.data.examples import Example
 from components.errors import ConvpipeError
-from components.models.fusion import fused
 from components.runtime import cores
-from components.tasks.method import Phase, rows
-from components.tasks.task import Metrics, Outcome, image_sizes
 from components.training.checkpoint import Check, Checkpoint, State, Weights, assign, read
-from components.training.feed import Feed, prefetch
+from components.training.feed import Batch, Feed, prefetch
 from components.training.optimizers import schedule
+from components.training.phases import Phase
 from components.training.recipe import Recipe
 from components.training.stepper import Stepper
+from components.training.trunk import Trunk
+from components.training.validator import Validator
 
 MOST_CHECKS = 10
 IMAGES_PER_VALIDATED_IMAGE = 6  # at least this many are trained on between checks, so that checks stay cheap
@@ -40,32 +40,44 @@ class Loop:
         strategy: tf.distribute.Strategy,
         folder: Path,
         log: Callable[[Check], None],
+        may_skip_augmentation: bool = False,
     ) -> None:
-        self.model, self.recipe, self.feed, self.validation = model, recipe, feed, validation
+        self.model, self.recipe, self.feed = model, recipe, feed
         self.task, self.method = feed.task, feed.method
-        self.steppers = [Stepper(model, self.method, phase, recipe, strategy) for phase in phases]
+        self.trunk = Trunk(model, feed)
+        self.validator = Validator(model, feed, self.trunk, validation)
+        # Features that are computed once cannot be augmented, so a recipe of the user's own comes first.
+        self.reuses = (
+            may_skip_augmentation and phases[0].is_head_only and self.trunk.fits(len(feed.examples) + len(validation))
+        )
+        network = self.method.network(model)
+        self.steppers = [
+            Stepper(
+                model, self.trunk.network if self._on_features(phase) else network, self.method, phase, recipe, strategy
+            )
+            for phase in phases
+        ]
+        trained = {name for phase in phases for name in phase.rates}
+        frozen = {id(variable) for layer in model.layers if layer.name not in trained for variable in layer.weights}
+        self.variables = [variable for variable in model.variables if id(variable) not in frozen]
         self.checkpoint, self.log = Checkpoint(folder), log
         self.best: Weights = []
         self.average: Weights = []
-        self.calibration = self.task.uncalibrated(self.method.plan.classes)
-        network = fused(model)
-        self._answer = tf.function(
-            lambda images, sizes: self.method.answer(network(tf.cast(images, tf.float32)), sizes, self.calibration),
-            input_signature=[tf.TensorSpec(model.input.shape, tf.uint8), tf.TensorSpec([None, 2], tf.int32)],
-            autograph=False,
-        )
 
     def run(self, started: float) -> State:
         """Train to the end, and leave the best weights in the model. A budget in minutes counts from `started`."""
+        if self.reuses:  # before any weights are restored, and always in this order, so that resuming is exact
+            progress.note("the frozen backbone's features are computed once, without augmentation")
+            self.trunk.learn([*self.feed.examples, *self.validator.examples])
         state = self._resume() if self.checkpoint.path.exists() else self._begin(started)
         check_steps = self._check_steps(state.steps)
         averaging_gap = max(LEAST_AVERAGING_GAP, state.steps // MOST_AVERAGED)
         with progress.bar("training", state.steps, state.step) as advance:
             for stepper, span in zip(self.steppers, self._spans(state.steps), strict=True):
                 steps = range(max(span.start, state.step), span.stop)
-                batches = prefetch(
-                    lambda step: self.feed.batch(step, self.recipe.batch_size, step / state.steps), steps
-                )
+                if not self._on_features(stepper.phase):
+                    self.trunk.forget()
+                batches = self._batches(stepper, steps, state.steps)
                 for step, batch in zip(steps, batches, strict=True):
                     rate = self.recipe.learning_rate * schedule(step - span.start, len(span), self.recipe.warmup)
                     losses = stepper(batch, rate)
@@ -74,25 +86,34 @@ class Loop:
                     if is_checked or state.step % averaging_gap == 0:
                         self._update_average(state)
                     if is_checked:
-                        self._check(state)
+                        self._check(state, self._on_features(stepper.phase))
                     if self.checkpoint.is_due:
                         self._save(state, read(stepper.optimizer.variables))
                     advance(detail=f" {stepper.phase.name}, loss {sum(losses.values()):.3f}")
-        assign(self.model.variables, self.best)
+        assign(self.variables, self.best)
         return state
 
+    def _on_features(self, phase: Phase) -> bool:
+        return self.reuses and phase.is_head_only
+
+    def _batches(self, stepper: Stepper, steps: range, total: int) -> Iterator[Batch]:
+        size = self.recipe.batch_size
+        if self._on_features(stepper.phase):
+            return prefetch(lambda step: self.feed.feature_batch(step, size, self.trunk.features), steps)
+        return prefetch(lambda step: self.feed.batch(step, size, step / total), steps)
+
     def _begin(self, started: float) -> State:
-        worth_checking = self.method.initialise(self.model, self.feed.examples, self.feed.canvases)
+        worth_checking = self.method.initialise(self.model, self.feed.examples, self.trunk.features)
         state = State(self.recipe.steps or self._steps_in_time(started), _threads())
-        self.average = read(self.model.variables)
+        self.average = read(self.variables)
         if worth_checking:
-            self._check(state)
+            self._check(state, self.reuses)
         self._save(state, [])
         return state
 
     def _resume(self) -> State:
         state, saved = self.checkpoint.load()
-        assign(self.model.variables, saved["model"])
+        assign(self.variables, saved["model"])
         self.best, self.average = saved["best"], saved["average"]
         for stepper, span in zip(self.steppers, self._spans(state.steps), strict=True):
             if span.start < state.step < span.stop:
@@ -106,7 +127,7 @@ class Loop:
 
     def _save(self, state: State, optimizer: Weights) -> None:
         self.checkpoint.save(
-            state, model=read(self.model.variables), optimizer=optimizer, best=self.best, average=self.average
+            state, model=read(self.variables), optimizer=optimizer, best=self.best, average=self.average
         )
 
     def _spans(self, steps: int) -> list[range]:
@@ -114,7 +135,7 @@ class Loop:
         return [range(int(start * steps + 1e-6), int(stop * steps + 1e-6)) for start, stop in pairwise(ends)]
 
     def _check_steps(self, steps: int) -> set[int]:
-        affordable = steps * self.recipe.batch_size // (IMAGES_PER_VALIDATED_IMAGE * len(self.validation))
+        affordable = steps * self.recipe.batch_size // (IMAGES_PER_VALIDATED_IMAGE * len(self.validator.examples))
         count = max(1, min(MOST_CHECKS, affordable))
         return {math.ceil(steps * number / count) for number in range(1, count + 1)}
 
@@ -135,7 +156,7 @@ class Loop:
         kept = (state.averaged_at / state.step) ** AVERAGING_POWER
         self.average = [
             kept * old + (1 - kept) * new if new.dtype.kind == "f" else new
-            for old, new in zip(self.average, read(self.model.variables), strict=True)
+            for old, new in zip(self.average, read(self.variables), strict=True)
         ]
         state.averaged_at = state.step
 
@@ -146,11 +167,11 @@ class Loop:
             f"try train.learning_rate={self.recipe.learning_rate / 10:.2g} or less{mixed}."
         )
 
-    def _check(self, state: State) -> None:
-        current = read(self.model.variables)
-        assign(self.model.variables, self.average)
-        metrics = self._validate()
-        assign(self.model.variables, current)
+    def _check(self, state: State, from_features: bool) -> None:
+        current = read(self.variables)
+        assign(self.variables, self.average)
+        metrics = self.validator.metrics(from_features)
+        assign(self.variables, current)
         if not all(map(math.isfinite, metrics.values())):
             raise self._diverged(f"The model answers NaN after step {state.step}")
         since = state.step - (state.checks[-1].step if state.checks else 0)
@@ -164,36 +185,26 @@ class Loop:
         figure = f"{self.task.chosen_by} {metrics[self.task.chosen_by]:.3f}"
         progress.note(f"step {state.step:,} of {state.steps:,}: {loss}validation {figure}")
 
-    def _validate(self) -> Metrics:
-        answers: list[dict[str, object]] = []
-        sizes = image_sizes(self.validation)
-        for images in self.feed.canvases(self.validation):
-            answers += rows(self._answer(images, sizes[len(answers) : len(answers) + len(images)]))
-        return self.task.measure(Outcome(self.validation, answers, self.method.plan.classes, self.calibration))
-
     def _steps_in_time(self, started: float) -> int:
         """The steps that fit the budget in minutes, with their checks, by a short timing that leaves no trace."""
         budget = 60 * (self.recipe.minutes or 0)
         timing = min(TIMING_SECONDS, budget / 20)
         step_seconds = sum(stepper.phase.share * self._time_step(stepper, timing) for stepper in self.steppers)
-        some = self.validation[: self.method.canvas.batch_size]
-        images = next(self.feed.canvases(some))
-        self._answer(images, image_sizes(some))
-        start = time.monotonic()
-        rows(self._answer(images, image_sizes(some)))
-        check_seconds = (time.monotonic() - start) * len(self.validation) / len(some)
+        some = self.validator.examples[: self.method.kind.batch_size]
+        for _ in range(2):  # the first traces
+            start = time.monotonic()
+            list(self.validator.answers(some, self._on_features(self.steppers[-1].phase)))
+        check_seconds = (time.monotonic() - start) * len(self.validator.examples) / len(some)
         left = budget - (time.monotonic() - started)
         checks = len(self._check_steps(max(1, int(left / step_seconds))))
         # A budget that the set-up alone has used still gets a fair part of its steps.
         return max(1, int(max(left - checks * check_seconds, budget / 4) / step_seconds))
 
     def _time_step(self, stepper: Stepper, seconds: float) -> float:
-        variables = [*self.model.variables, *stepper.optimizer.variables]
+        variables = [*self.variables, *stepper.optimizer.variables]
         before = read(variables)
         start, timed = 0.0, 0
-        for number, batch in enumerate(
-            prefetch(lambda step: self.feed.batch(step, self.recipe.batch_size), range(1000))
-        ):
+        for number, batch in enumerate(self._batches(stepper, range(1000), 10**6)):
             stepper(batch, 0.0)
             if number == 1:  # the first steps trace and allocate
                 start = time.monotonic()

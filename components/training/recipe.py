@@ -20,7 +20,9 @@ class Recipe:
     precision: str
 
 
-def resolve(settings: TrainSettings, defaults: Defaults, examples: int, fastest_precision: str) -> Recipe:
+def resolve(
+    settings: TrainSettings, defaults: Defaults, examples: int, fastest_precision: str, rate: float = 1
+) -> Recipe:
     batch_size = settings.batch_size or defaults.batch_size
     steps = settings.steps or math.ceil((settings.epochs or defaults.epochs) * examples / batch_size)
     rate_factor = OPTIMIZERS[settings.optimizer][2]
@@ -31,7 +33,7 @@ def resolve(settings: TrainSettings, defaults: Defaults, examples: int, fastest_
         minutes=settings.minutes,
         batch_size=batch_size,
         optimizer=settings.optimizer,
-        learning_rate=settings.learning_rate or defaults.learning_rate * rate_factor,
+        learning_rate=settings.learning_rate or defaults.learning_rate * rate_factor * rate,
         weight_decay=usual_decay if settings.weight_decay is None else settings.weight_decay,
         warmup=settings.warmup,
         precision=fastest_precision if settings.precision == "auto" else settings.precision,

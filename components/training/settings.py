@@ -1,6 +1,6 @@
 """The `train` section of the config. What is left out is chosen by the method."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
@@ -18,6 +18,9 @@ class TrainSettings(Settings):
     learning_rate: float | None = Field(None, gt=0)
     weight_decay: float | None = Field(None, ge=0)
     warmup: float = Field(0.1, ge=0, lt=1)
+    freeze: Literal["backbone", "none"] | Annotated[int, Field(ge=0)] | None = None  # or the first so many blocks
+    head_first: float = Field(0, ge=0, lt=1)  # the share of the steps in which only the head trains
+    backbone_rate: float | None = Field(None, gt=0)  # a factor on the learning rate
     device: Literal["auto", "cpu", "gpu"] = "auto"
     precision: Literal["auto", "float32", "mixed_bfloat16", "mixed_float16"] = "auto"
     deterministic: bool | None = None  # on a CPU unless false, on a GPU only if true

@@ -1,27 +1,22 @@
 """Applying a recipe: the parameters are drawn once, then move the image, its boxes and its points alike."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import cast
+from dataclasses import replace
+from itertools import pairwise, product
+from typing import Any, cast
 
 import numpy as np
 from PIL import Image
 
 from components.ops.boxes import area
 from components.ops.canvas import PADDING, Canvas
-from components.transforms.base import Region, Sample, Transform
+from components.transforms.base import Bend, Region, Sample, Transform, View
 from components.transforms.geometry import affine
 
-
-@dataclass(frozen=True)
-class View:
-    """What the network sees, with positions in the canvas's pixels. No box or point is dropped."""
-
-    image: Image.Image
-    boxes: np.ndarray  # [N, 4], cut to what is in view
-    visible: np.ndarray  # [N], the share of each box that is in view
-    tags: np.ndarray  # [N]
-    points: np.ndarray  # [K, 2], perhaps outside
+MESH = 12  # cells a side, within which a bend is taken as flat
+LEAST_SHARE = 0.25  # an object that is fainter in a blend is neither a target nor background
+EXTREMES = np.array([[0], [255]], np.float32)
+OUTLINE = np.array([(x, y) for x, y in product(np.linspace(0, 1, 5), repeat=2) if {x, y} & {0, 1}])
 
 
 def augment(
@@ -32,18 +27,55 @@ def augment(
     another: Callable[[], Sample] | None = None,
     progress: float = 0,
 ) -> View:
-    """`another` draws the further samples that a mosaic needs."""
+    """`another` draws the further samples that a mosaic or a blend needs."""
+    draw = another or (lambda: sample)
+    view = _laid_out(sample, recipe, canvas, generator, draw, progress)
+    return blend(view, recipe, generator, lambda: _laid_out(draw(), recipe, canvas, generator, draw, progress))
+
+
+def blend(view: View, recipe: Sequence[Transform], generator: np.random.Generator, another: Callable[[], View]) -> View:
+    share = max((transform.share(generator) for transform in recipe), default=0)
+    if not share:
+        return view
+    other = another()
+    classes = {
+        n: (1 - share) * view.classes.get(n, 0) + share * other.classes.get(n, 0) for n in view.classes | other.classes
+    }
+    if isinstance(view.image, np.ndarray):
+        return replace(view, image=(1 - share) * view.image + share * other.image, classes=classes)
+    boxes, tags = np.concatenate([view.boxes, other.boxes]), np.concatenate([view.tags, other.tags])
+    visible = np.concatenate([view.visible, other.visible * (share >= LEAST_SHARE)])
+    return View(Image.blend(view.image, other.image, share), boxes, visible, tags, view.points, classes)
+
+
+def changed_values(
+    values: np.ndarray, extremes: np.ndarray, recipe: Sequence[Transform], generator: np.random.Generator
+) -> np.ndarray:
+    for transform in recipe:
+        values = transform.values(values, extremes, generator)
+    return values
+
+
+def _laid_out(
+    sample: Sample,
+    recipe: Sequence[Transform],
+    canvas: Canvas,
+    generator: np.random.Generator,
+    another: Callable[[], Sample],
+    progress: float,
+) -> View:
     layouts = (transform.tiles(generator, canvas.width, canvas.height, progress) for transform in recipe)
     regions = next(filter(None, layouts), None)
     if regions is None:
         return _render(sample, recipe, canvas, generator, None)
-    samples = [sample, *(another() if another else sample for _ in regions[1:])]
+    samples = [sample, *(another() for _ in regions[1:])]
     views = [_render(one, recipe, canvas, generator, region) for one, region in zip(samples, regions, strict=True)]
     page = Image.new("RGB", (canvas.width, canvas.height))
     for view, region in zip(views, regions, strict=True):
         page.paste(view.image, region)
     parts = zip(*((view.boxes, view.visible, view.tags, view.points) for view in views), strict=True)
-    return View(page, *map(np.concatenate, parts))
+    boxes, visible, tags, points = map(np.concatenate, parts)
+    return View(page, boxes, visible, tags, points)
 
 
 def _render(
@@ -68,14 +100,44 @@ def _render(
 
     image = sample.image
     to_source = affine(xx=image.width / sample.width, yy=image.height / sample.height) @ np.linalg.inv(matrix)
-    image = image.transform(
-        (right - left, bottom - top),
-        Image.Transform.AFFINE,
-        tuple((to_source @ affine(x=left, y=top))[:2].ravel()),
-        Image.Resampling.BILINEAR,
-        fillcolor=(PADDING,) * 3 if canvas.letterbox else _edge_colour(image),
-    ).convert("RGB", tuple(colours[:3].ravel()))
-    return View(image, *_move_boxes(sample.boxes, matrix, region), sample.tags, _move(sample.points, matrix))
+    size, centre = (right - left, bottom - top), np.array([left + right, top + bottom]) / 2
+    bends = [bend for transform in recipe if (bend := transform.bend(generator, np.array(size)))]
+
+    def move(points: np.ndarray) -> np.ndarray:
+        return _bent(_move(points, matrix) - centre, bends) + centre
+
+    method: tuple[Image.Transform, Any] = Image.Transform.AFFINE, tuple((to_source @ affine(x=left, y=top))[:2].ravel())
+    if bends:
+        method = Image.Transform.MESH, _mesh(size, bends, to_source @ affine(x=centre[0], y=centre[1]))
+    fill = (PADDING,) * 3 if canvas.letterbox else _edge_colour(image)
+    image = image.transform(size, *method, Image.Resampling.BILINEAR, fillcolor=fill)
+    image = image.convert("RGB", tuple(colours[:3].ravel()))
+    if any(transform.changes_values for transform in recipe):
+        values = changed_values(np.asarray(image, np.float32), EXTREMES, recipe, generator)
+        image = Image.fromarray((values.clip(0, 255) + 0.5).astype(np.uint8))
+    return View(image, *_move_boxes(sample.boxes, move, region), sample.tags, move(sample.points), sample.classes)
+
+
+def _mesh(size: tuple[int, int], bends: list[Bend], to_source: np.ndarray) -> list[tuple[Region, list[float]]]:
+    xs, ys = (np.unique(np.linspace(0, side, MESH + 1).round().astype(int)).tolist() for side in size)
+    places = np.stack(np.meshgrid(xs, ys, indexing="ij"), axis=-1) - np.array(size) / 2
+    for bend in bends:
+        places = places + bend(places)
+    nodes = _move(places, to_source).tolist()
+    return [
+        ((x0, y0, x1, y1), nodes[i][j] + nodes[i][j + 1] + nodes[i + 1][j + 1] + nodes[i + 1][j])
+        for (i, (x0, x1)), (j, (y0, y1)) in product(enumerate(pairwise(xs)), enumerate(pairwise(ys)))
+    ]
+
+
+def _bent(sources: np.ndarray, bends: list[Bend]) -> np.ndarray:
+    """Where content ends up. A bend says where it comes from, so that is solved by iteration."""
+    for bend in reversed(bends if sources.size else []):
+        places = sources
+        for _ in range(20):
+            places = sources - bend(places)
+        sources = places
+    return sources
 
 
 def _edge_colour(image: Image.Image) -> tuple[int, ...]:
@@ -89,10 +151,10 @@ def _move(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return np.asarray(points @ matrix[:2, :2].T + matrix[:2, 2])
 
 
-def _move_boxes(boxes: np.ndarray, matrix: np.ndarray, region: Region) -> tuple[np.ndarray, np.ndarray]:
+def _move_boxes(boxes: np.ndarray, move: Bend, region: Region) -> tuple[np.ndarray, np.ndarray]:
     if not len(boxes):
         return boxes, np.zeros(0)
-    corners = _move(boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]], matrix)
+    corners = move(boxes[:, None, :2] + OUTLINE * (boxes[:, None, 2:] - boxes[:, None, :2]))
     moved = np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1)
     cut = moved.clip(region[:2] * 2, region[2:] * 2)
     return cut, area(cut) / np.maximum(area(moved), 1e-9)

@@ -11,7 +11,8 @@ from components.transforms.base import Region, Transform
 class Mosaic(Transform):
     """It stops at `until` of the training, so that the last steps see images as the model will meet them."""
 
-    joins_images: ClassVar[bool] = True
+    joins: ClassVar[str | None] = "tiles"
+    kinds = ("image",)
     probability: float = Field(0.5, ge=0, le=1)
     until: float = Field(0.9, ge=0, le=1)
 

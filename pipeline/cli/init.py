@@ -7,7 +7,7 @@ from components.data.classes import natural_order
 from components.data.readers import scan
 from components.data.source import Source
 from components.progress import counted, printable
-from components.tasks import task_named
+from components.tasks import default_augment, task_named
 from pipeline.cli.options import DataArgument
 from pipeline.config import load_config
 from pipeline.freeze import default_name
@@ -58,7 +58,12 @@ def init(data: DataArgument) -> None:
     task = task_named(listing.task)
     classes = natural_order(name for entry in listing.entries for name in entry.labels.class_names())
     found = f"{counted(len(listing.entries), 'image')} of {counted(len(classes), 'class')}" if classes else "Data"
-    values = {"name": default_name(path), "path": path, "classes": classes[:3], "augment": task.default_augment}
+    values = {
+        "name": default_name(path),
+        "path": path,
+        "classes": classes[:3],
+        "augment": default_augment(task, listing.kind),
+    }
     # JSON is YAML, and quotes whatever a name holds.
     quoted = {key: printable(json.dumps(value, ensure_ascii=False)) for key, value in values.items()}
     facts = {"task": task.name, "format": listing.format, "model": task.usual_model, "metric": task.headline[0]}

@@ -8,7 +8,22 @@ import typer
 
 from components import progress
 from components.errors import ConvpipeError
-from pipeline.cli import compare, evaluate, export, gc, init, predict, rollback, run, runs, schedule, score, serve
+from pipeline.cli import (
+    compare,
+    evaluate,
+    export,
+    gc,
+    init,
+    inspect,
+    predict,
+    rollback,
+    run,
+    runs,
+    schedule,
+    score,
+    serve,
+    summary,
+)
 
 app = typer.Typer(
     help="A folder of labelled images becomes a checked, served model.",
@@ -17,7 +32,22 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (run, init, predict, evaluate, score, runs, compare, schedule, serve, rollback, gc, export):
+for module in (
+    run,
+    init,
+    predict,
+    evaluate,
+    score,
+    runs,
+    compare,
+    schedule,
+    serve,
+    rollback,
+    gc,
+    export,
+    summary,
+    inspect,
+):
     app.command()(getattr(module, module.__name__.rpartition(".")[2]))
 
 

@@ -40,16 +40,18 @@ def predict(
                 continue
             answered += 1
             if drawings:
-                drawings.save(opened, loaded.task.draw(opened.picture(), prediction, loaded.classes))
+                drawings.save(
+                    opened, loaded.task.draw(loaded.kind.picture(opened.values()), prediction, loaded.classes)
+                )
             if results:  # AP needs the low scores too
                 results.add(opened.origin, loaded.task.coco_results(loaded.describe(opened, answer, threshold or 0)))
     if not answered:
-        raise InputError(f"No image could be read among {counted(failed, 'input')}. Check the paths and the files.")
+        raise InputError(f"No input could be read among {counted(failed, 'input')}. Check the paths and the files.")
     if results:
         results.write()
 
 
 def _line(model: Model, prediction: Prediction) -> str:
-    frame = f" frame {prediction['frame']}" if "frame" in prediction else ""
+    frame = "".join(f" {part} {prediction[part]}" for part in ("frame", "line", "row") if part in prediction)
     text = f"error: {prediction['error']}" if "error" in prediction else model.task.caption(prediction)
     return printable(f"{prediction['path']}{frame}  {text}")

@@ -8,6 +8,7 @@ from components import progress
 from components.errors import InputError
 from components.extras import require_extra
 from components.runtime import start_tensorflow
+from components.serving.folder import ServingFolder
 from components.serving.manifest import find_export
 
 
@@ -19,7 +20,8 @@ def serve(
 ) -> None:
     """Answer over HTTP, in TensorFlow Serving's protocol and on a page. New versions are loaded as they appear."""
     require_extra("serve", "convpipe serve")
-    find_export(folder)
+    if not ServingFolder(folder).exports():
+        find_export(folder)  # it names what is wrong
     listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     try:

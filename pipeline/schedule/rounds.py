@@ -76,7 +76,7 @@ class Round:
         run = self._latest(name)
         self._announce(status, None if run is None or (last and run.id == last.id) else run)
         try:
-            collect(self.workspace, self.keep, self.keep, name)
+            collect(self.workspace, self.keep, self.keep, planned.config)
         except Busy:
             log("Another run is using the workspace, so old runs are removed later.")
         return status
@@ -123,7 +123,10 @@ class Round:
 
 def _is_repeat(run: Run, last: Run) -> bool:
     """A refusal would only come again; a failure may have had a passing cause."""
-    is_settled = last.status == "refused" or (last.pushed is not None and Path(last.pushed).exists())
+    if last.status == "refused":
+        is_settled = run.in_service == last.in_service
+    else:
+        is_settled = last.pushed is not None and Path(last.pushed).exists()
     planned = lineages(run)
     # The last run's own key tells whether the code and the libraries are still the same.
     return is_settled and planned == lineages(last) and planned["evaluate"].key == last.key_of("evaluate")

@@ -7,9 +7,12 @@ Parts = list[str]
 
 
 def scan(source: Source) -> Listing | None:
-    if source.file:
-        return None
-    paths = _without_wrappers({name: name.split("/")[:-1] for name in source.images})
+    entries, findings = by_folder([] if source.file else source.images)
+    return Listing("folders", "classify", entries, findings=findings) if entries else None
+
+
+def by_folder(names: list[str]) -> tuple[list[Entry], list[Finding]]:
+    paths = _without_wrappers({name: name.split("/")[:-1] for name in names})
     splits = _split_folders(list(paths.values()))
     entries, findings = [], []
     for name, folders in paths.items():
@@ -21,7 +24,7 @@ def scan(source: Source) -> Listing | None:
         else:
             place = "a class folder of a split" if splits else "a class folder"
             findings.append(Finding("orphan", name, f"Not in {place}, so it is left out. Move it into one."))
-    return Listing("folders", "classify", entries, findings=findings) if entries else None
+    return entries, findings
 
 
 def _without_wrappers(paths: dict[str, Parts]) -> dict[str, Parts]:

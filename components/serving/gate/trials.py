@@ -1,5 +1,6 @@
 """The candidate against the version in service, and against the best versions so far."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,6 +12,8 @@ from components.tasks.task import Outcome, Task
 # A version that was lucky on the test images stays in service for longer, so equal models meet such ones most.
 RISK = 0.01  # of refusing an equal model on one overall figure of one trial
 CLASS_RISK = 0.005  # on any of the classes
+MOST_TAKEN = 0.5  # the share of an old class's figure that new classes may take
+MOST_RIVALS = 3  # each costs a pass over its test images
 
 
 @dataclass(frozen=True)
@@ -52,26 +55,42 @@ class Verdict:
     best: list[int]  # the versions that later candidates must stand up to, if this one is pushed
 
 
-def judge(task: Task, candidate: Contender, serving: Contender | None, best: Sequence[Contender]) -> Verdict:
+def judge(
+    task: Task, candidate: Contender, serving: Contender | None, best: Sequence[Contender], pushes: int = 1
+) -> Verdict:
+    """`pushes` is the number of models that the best were chosen from."""
     trials = list(_on_current_examples(task, candidate, serving)) if serving else []
-    unbeaten = []
+    owns = []
     for rival in best:
-        own, *relabelled = _on_its_examples(task, candidate, rival)
+        own, *relabelled = _on_its_examples(task, candidate, rival, pushes)
         trials += [own, *relabelled]
-        if not own.differences or own.differences[0].after < own.differences[0].before:
-            unbeaten.append(rival)
+        owns.append(own)
     objections = [objection for trial in trials for objection in trial.objections()]
     if serving and (lost := [name for name in serving.classes if name not in candidate.classes]):
         names = ", ".join(f"'{name}'" for name in lost[:5]) + ", ..." * (len(lost) > 5)
         objections.insert(0, f"it lacks {counted(len(lost), 'class')} that version {serving.version} knows: {names}.")
+    return Verdict(trials, objections, _next_best(candidate, best, owns))
 
-    # A lucky early version must not be the only yardstick: it knows nothing of later classes and images.
+
+def _next_best(candidate: Contender, rivals: Sequence[Contender], trials: Sequence[Trial]) -> list[int]:
+    """A rival stays while it leads on any figure. The candidate joins if it leads on one, or has more to test with."""
+
+    def lead(rival: Contender, trial: Trial) -> float:
+        if not trial.differences or len(candidate.tested_on) < 0.8 * len(rival.tested_on):
+            return math.inf
+        return max((one.before - one.after) / (one.detectable or 1) for one in trial.differences)
+
+    leads = sorted(zip(map(lead, rivals, trials), (rival.version for rival in rivals), strict=True), reverse=True)
+    staying = [version for margin, version in leads[:MOST_RIVALS] if margin > 0]
+    kept = [rival for rival in rivals if rival.version in staying]
+    gains = [{one.figure for one in trial.differences if one.after > one.before} for trial in trials]
     joins = (
-        len(unbeaten) < len(best)
-        or any(all(name not in rival.classes for rival in unbeaten) for name in candidate.classes)
-        or all(len(candidate.tested_on) >= 2 * len(rival.tested_on) for rival in unbeaten)
+        len(kept) < len(rivals)
+        or bool(gains and set.intersection(*gains))
+        or any(all(name not in rival.classes for rival in kept) for name in candidate.classes)
+        or all(len(candidate.tested_on) >= 2 * len(rival.tested_on) for rival in kept)
     )
-    return Verdict(trials, objections, [rival.version for rival in unbeaten] + [candidate.version] * joins)
+    return sorted(staying) + [candidate.version] * joins
 
 
 def _on_current_examples(task: Task, candidate: Contender, serving: Contender) -> Iterator[Trial]:
@@ -80,12 +99,17 @@ def _on_current_examples(task: Task, candidate: Contender, serving: Contender) -
     yield Trial(serving.version, "the current test images", _differences(cards, RISK, CLASS_RISK))
     if shared != candidate.classes and examples:
         cards = [_scorecard(task, one, examples, candidate.classes) for one in (serving, candidate)]
-        yield Trial(serving.version, "the current test images, new classes included", _differences(cards, RISK))
+        # Any new class costs the old ones a few images, which the version in service cannot lose to it.
+        differences = [
+            replace(one, detectable=max(one.detectable, MOST_TAKEN * one.before)) if one.figure.of_class else one
+            for one in _differences(cards, RISK, CLASS_RISK)
+        ]
+        yield Trial(serving.version, "the current test images, new classes included", differences)
 
 
-def _on_its_examples(task: Task, candidate: Contender, rival: Contender) -> Iterator[Trial]:
+def _on_its_examples(task: Task, candidate: Contender, rival: Contender, pushes: int) -> Iterator[Trial]:
     # The best of many versions has had the most luck, so it takes more to be clearly below it.
-    risk, class_risk = RISK / (candidate.version - 1), CLASS_RISK / (candidate.version - 1)
+    risk, class_risk = RISK / pushes, CLASS_RISK / pushes
     shared = _shared_classes(candidate, rival)
     then = task.restrict_all(candidate.unseen(rival.tested_on), shared)
     cards = [_scorecard(task, one, then, shared) for one in (rival, candidate)]

@@ -14,7 +14,6 @@ from components.data.examples import Example
 from components.data.packs import Packs
 from components.errors import ConvpipeError, Refused
 from components.files import write_json, write_packed
-from components.ops import images
 from components.ops.canvas import PADDING
 from components.serving.manifest import KERAS_FILE
 from components.serving.measurement import PARITY, Measurement
@@ -39,8 +38,8 @@ class Material:
     test: Sequence[Example]
     packs: Packs
 
-    def pixels(self, examples: Sequence[Example]) -> Iterator[np.ndarray]:
-        return (np.asarray(images.decode(self.packs.original(example.record))) for example in examples)
+    def values(self, examples: Sequence[Example], model: Model) -> Iterator[np.ndarray]:
+        return (model.kind.decode(self.packs.original(example.record)) for example in examples)
 
 
 def write_bundle(name: str, model: Model, material: Material, folder: Path) -> Measurement:
@@ -50,10 +49,10 @@ def write_bundle(name: str, model: Model, material: Material, folder: Path) -> M
     network = keras.saving.load_model(model.path / KERAS_FILE, compile=False)
     core = Core(network, model.task.method(plan), model.manifest.calibration)
     some = sorted(material.validation, key=lambda example: example.record.id)[:QUANTISATION_SAMPLES]
-    content = runtime.convert(core, [_feed(model, one) for one in material.pixels(some)] if kind.int8 else None)
+    content = runtime.convert(core, [_feed(model, one) for one in material.values(some, model)] if kind.int8 else None)
     run = runtime.runner(content)
 
-    feeds = [_feed(model, pixels) for pixels in _oblong(list(material.pixels(some[:PARITY_SAMPLES])))]
+    feeds = [_feed(model, pixels) for pixels in _oblong(list(material.values(some[:PARITY_SAMPLES], model)), model)]
     gap = None if kind.int8 else _checked_gap(name, run, feeds, model)
     metrics = _measure(run, model, material) if material.test else {}
     if kind.int8:
@@ -77,14 +76,14 @@ def _feed(model: Model, pixels: np.ndarray) -> Feed:
     return {"canvas": model.graph.fit(pixels[None]).numpy(), "size": np.array([pixels.shape[:2]], np.int32)}
 
 
-def _oblong(pictures: list[np.ndarray]) -> list[np.ndarray]:
+def _oblong(pictures: list[np.ndarray], model: Model) -> list[np.ndarray]:
     """Each whole, wide and tall: a square image would hide a mix-up of the axes."""
-    pictures = pictures or [np.random.default_rng(0).integers(256, size=(12, 16, 3), dtype=np.uint8)]
+    pictures = pictures or [np.random.default_rng(0).integers(256, size=model.kind.shape).astype(model.kind.dtype)]
     return [
         part
         for pixels in pictures
-        for half in [max(1, min(pixels.shape[:2]) // 2)]
-        for part in (pixels, pixels[:half], pixels[:, :half])
+        for half in [max(1, min(pixels.shape[:-1]) // 2)]
+        for part in (pixels, pixels[:half], pixels[..., :half, :])
     ]
 
 
@@ -106,7 +105,7 @@ def _checked_gap(name: str, run: Runner, feeds: list[Feed], model: Model) -> flo
 
 
 def _measure(run: Runner, model: Model, material: Material) -> dict[str, float]:
-    answers = [_answer(run, _feed(model, pixels), model) for pixels in material.pixels(material.test)]
+    answers = [_answer(run, _feed(model, pixels), model) for pixels in material.values(material.test, model)]
     metrics = model.task.measure(Outcome(material.test, answers, model.classes, model.manifest.calibration))
     return {name: metrics[name] for name in model.task.headline}
 
@@ -129,8 +128,9 @@ def _recipe(name: str, model: Model, outputs: list[str]) -> dict[str, Any]:
         "task": model.task.name,
         "classes": model.classes,
         "input_size": model.manifest.plan.input_size,
-        "resize": "bilinear with antialiasing, of upright RGB in 0..255",
-        "letterbox": model.canvas.letterbox,
+        "kind": model.kind.name,
+        "resize": "linear with antialiasing; an image is upright RGB in 0..255",
+        "letterbox": model.kind.letterbox,
         "padding": PADDING,
         "outputs": sorted(outputs),
     }

@@ -24,7 +24,7 @@ class Core:
         ]
 
         def answer(canvas: tf.Tensor, size: tf.Tensor) -> dict[str, tf.Tensor]:
-            outputs = network(canvas, training=False)
+            outputs = network(method.preprocessed(canvas), training=False)
             with tf.name_scope(DECODING):
                 return method.decide(outputs, size, calibration)
 

@@ -18,7 +18,6 @@ from starlette.routing import Route
 
 from components.errors import InputError
 from components.figures.blocks import picture
-from components.ops import images
 from components.serving.model import Model, Prediction
 from components.serving.server import protocol
 from components.serving.server.desk import Desk
@@ -125,7 +124,7 @@ def _threshold(request: Request) -> float | None:
 
 
 def _drawn(model: Model, data: bytes, described: Prediction) -> dict[str, str]:
-    drawing = model.task.draw(images.decode(data), described, model.classes)
+    drawing = model.task.draw(model.kind.picture(model.kind.decode(data)), described, model.classes)
     drawing.thumbnail((DRAWN_SIDE, DRAWN_SIDE))
     return {"caption": model.task.caption(described), "picture": picture(drawing).source}
 

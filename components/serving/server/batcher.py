@@ -48,7 +48,7 @@ class Batcher:
 
     def _gather(self, first: Work) -> list[Work]:
         waiting = [first]
-        while len(waiting) < first.model.canvas.batch_size:
+        while len(waiting) < first.model.kind.batch_size:
             try:
                 work = self._queue.get(self._is_more_coming(), PATIENCE)
             except queue.Empty:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from components.errors import InputError
+from components.errors import InputError, Unreadable
 from components.ops import images
 from components.runtime import cores
 from components.serving.model import Model
@@ -44,10 +44,10 @@ class Desk:
         try:
             for number, one in enumerate(inputs):
                 try:
-                    array = np.asarray(images.decode(one)) if isinstance(one, bytes) else one
-                except images.UnreadableImage as error:
+                    array = model.kind.decode(one) if isinstance(one, bytes) else one
+                except Unreadable as error:
                     raise InputError(f"Input {number} cannot be read: {error}.") from error
-                pixels += array.shape[0] * array.shape[1]
+                pixels += array.size // array.shape[-1]
                 if pixels > MOST_PIXELS:
                     raise InputError(f"The images have more than {MOST_PIXELS:,} pixels together. Send fewer at once.")
                 works.append(Work(model, model.graph.fit(array[None]).numpy(), array.shape[:2]))

@@ -1,7 +1,9 @@
 """Reading the bodies of requests, within limits."""
 
+import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from typing import NoReturn
 
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
@@ -10,6 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 
 from components.errors import InputError
 
+DRAINING_SECONDS = 5
 FULL_BODIES = 32  # bodies in memory may add up to this many of the largest
 
 
@@ -20,16 +23,16 @@ class Intake:
     @asynccontextmanager
     async def body(self, request: Request) -> AsyncIterator[bytes]:
         """It counts against the server's memory until the block ends."""
-        too_large = HTTPException(413, f"The body is larger than {self.most_bytes / 2**20:g} MiB. Send less at once.")
-        if int(request.headers.get("content-length", 0)) > self.most_bytes:
-            raise too_large
-        chunks, size = [], 0
+        stream, size = request.stream(), 0
+        chunks: list[bytes] = []
         try:
-            async for chunk in request.stream():
+            if int(request.headers.get("content-length", 0)) > self.most_bytes:
+                await self._refuse(None if "expect" in request.headers else stream)
+            async for chunk in stream:
                 chunks.append(chunk)
                 size, self._held = size + len(chunk), self._held + len(chunk)
                 if size > self.most_bytes:
-                    raise too_large
+                    await self._refuse(stream)
                 if self._held > FULL_BODIES * max(self.most_bytes, 2**24):
                     raise HTTPException(503, "The server is overloaded. Try again.", {"Retry-After": "1"})
             chunks = [b"".join(chunks)]
@@ -38,6 +41,14 @@ class Intake:
             raise InputError("The body ended early.") from error
         finally:
             self._held -= size
+
+    async def _refuse(self, rest: AsyncIterator[bytes] | None) -> NoReturn:
+        """Most clients send all before they read, and would see a broken connection instead of the message."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(DRAINING_SECONDS):
+                while rest and await anext(rest, None) is not None:
+                    pass
+        raise HTTPException(413, f"The body is larger than {self.most_bytes / 2**20:g} MiB. Send less at once.")
 
 
 async def uploaded(request: Request, body: bytes) -> bytes:

@@ -7,8 +7,9 @@ import numpy as np
 from starlette.exceptions import HTTPException
 
 from components import progress
+from components.errors import InputError
 from components.serving.folder import ServingFolder
-from components.serving.manifest import MANIFEST, find_export
+from components.serving.manifest import MANIFEST
 from components.serving.model import Model
 from components.serving.signatures import read_signatures
 
@@ -18,22 +19,35 @@ MOST_OLDER = 2  # versions that stay loaded because a request named them
 
 class Version:
     def __init__(self, number: int, export: Path) -> None:
+        self._stamp = _stamp(export)
         self.number, self.model, self.signatures = number, Model(export), read_signatures(export)
         # The first call takes a second or so, which no request should wait for.
-        self.model.graph.answer(self.model.graph.fit(np.zeros((1, 8, 8, 3), np.uint8)), np.full((1, 2), 8, np.int32))
+        kind = self.model.kind
+        self.model.graph.answer(self.model.graph.fit(np.zeros((1, *kind.shape), kind.dtype)), np.ones((1, 2), np.int32))
+
+    def is_at(self, export: Path) -> bool:
+        return self._stamp == _stamp(export)
+
+
+def _stamp(export: Path) -> tuple[int, int]:
+    status = (export / MANIFEST).stat()
+    return status.st_ino, status.st_mtime_ns
 
 
 class Shelf:
     """A request holds on to its version, so one that is replaced here still finishes what it has begun."""
 
     def __init__(self, path: Path) -> None:
-        find_export(path)
         self.path, self.name = path, path.absolute().name if path.name not in ("", "..") else path.resolve().name
         self.failures: dict[int, str] = {}
         self.older: dict[int, Version] = {}
         self._tried: dict[int, object] = {}
         self._loading = threading.Lock()
-        self.current = Version(*max(self._exports().items()))
+        loadable = (self._load(*one) for one in reversed(self._exports().items()))
+        current = next(filter(None, loadable), None)
+        if current is None:
+            raise InputError(f"{path}: it has no version that can be loaded. Give the folder that push.to names.")
+        self.current: Version = current
 
     def version(self, number: int) -> Version:
         """It may take seconds."""
@@ -55,10 +69,18 @@ class Shelf:
                 continue
 
     def refresh(self) -> None:
-        number, export = max(self._exports().items(), default=(self.current.number, self.path))
-        if number != self.current.number and (loaded := self._load(number, export)):
-            self.current = loaded
-            progress.say(f"Serving version {number}.")
+        """Serve the highest version that loads. A number may come again, in a folder that was emptied."""
+        exports = self._exports()
+        self.older = {
+            number: one for number, one in self.older.items() if number in exports and one.is_at(exports[number])
+        }
+        for number, export in reversed(exports.items()):
+            if number == self.current.number and self.current.is_at(export):
+                return
+            if loaded := self._load(number, export):
+                self.current = loaded
+                progress.say(f"Serving version {number}.")
+                return
 
     def _load(self, number: int, export: Path) -> Version | None:
         # One that is copied here by hand is incomplete at first, so it is tried again whenever its files change.
@@ -69,7 +91,7 @@ class Shelf:
             loaded = Version(number, export)
         except Exception as error:  # TensorFlow raises many kinds, and none may stop the server
             self._tried[number], self.failures = files, self.failures | {number: "it cannot be loaded"}
-            progress.say(f"Version {number} cannot be loaded, so {self.current.number} goes on: {error}", "red")
+            progress.say(f"Version {number} cannot be loaded, and is passed over: {error}", "red")
             return None
         self.failures = {other: cause for other, cause in self.failures.items() if other != number}
         return loaded

@@ -50,7 +50,7 @@ def _calibration(scores: Scores) -> Gallery:
 
 
 def _worst_mistakes(scores: Scores, outcome: Outcome, packs: Packs) -> Gallery:
-    wrong = [number for number in np.argsort(-scores.losses) if scores.truth[number] != scores.predicted[number]]
+    wrong = scores.mistakes()
     pictures = []
     for number in wrong[:MISTAKES_SHOWN]:
         example, answer = outcome.examples[number], outcome.classes[scores.predicted[number]]

@@ -35,6 +35,10 @@ class Scores:
             np.flatnonzero(np.less(outcome.calibration["thresholds"], NO_THRESHOLD)),
         )
 
+    def mistakes(self) -> list[int]:
+        """The worst first."""
+        return [number for number in np.argsort(-self.losses).tolist() if self.truth[number] != self.predicted[number]]
+
     def metrics(self, chosen: np.ndarray | slice = slice(None)) -> Metrics:
         truth, predicted = self.truth[chosen], self.predicted[chosen]
         metrics = {

@@ -10,38 +10,39 @@ import numpy as np
 import tensorflow as tf
 
 from components.data.examples import Example
-from components.models.assembly import HEAD, assemble, layers_from_stride
-from components.models.fusion import fused
-from components.tasks.method import Canvases, Defaults, Losses, Method, Phase
-from components.transforms.apply import View
+from components.data.packs import Packs
+from components.figures.blocks import Block
+from components.models.assembly import HEAD, Blueprint, assemble, classifier
+from components.tasks.classify.attention import attention_on_mistakes
+from components.tasks.method import Defaults, HeadInputs, Losses, Method
+from components.tasks.task import Outcome
+from components.transforms.base import View
 
 PROBE_EXAMPLES = 2000
+LEAST_SIGNAL_STEPS = 1000
+AUXILIARY_WEIGHT = 0.3
 LABEL_SMOOTHING = 0.05
 PROBE_INVERSE_PENALTY = 20.0  # for features of unit length
 
 
 class Softmax(Method):
-    def build(self, weights: str) -> keras.Model:
-        head = keras.layers.Dense(len(self.plan.classes), name=HEAD)
-        return assemble(self.plan.backbone, self.plan.input_size, weights, lambda features: head(features.vector))
+    gives_logits = True
+
+    def build(self, blueprint: Blueprint) -> keras.Model:
+        return assemble(blueprint, classifier(len(self.plan.classes)))
 
     def defaults(self, examples: Sequence[Example], device: str) -> Defaults:
         count = len(examples)
         # Larger sets get more steps, but fewer epochs.
         if self.plan.pretrained:
             epochs = np.clip(60 / count**0.5, 2, 20) * (3 if device == "gpu" else 1)
-            return Defaults(epochs, 64 if device == "gpu" and count > 2000 else 16, 1e-3, 0.01)
+            return Defaults(epochs, 64 if device == "gpu" and count > 2000 else 16, 1e-3, 0.01, head_rate=0.3)
         epochs = np.clip(600 / count**0.5, 5, 60) * (5 if device == "gpu" else 1)
+        if self.plan.kind == "signal":  # steps are cheap, and sets are often tiny
+            epochs = max(epochs, LEAST_SIGNAL_STEPS * 32 / count)
         return Defaults(epochs, 32 if count < 5000 else 128 if device == "gpu" else 64, 5e-3, 0.05)
 
-    def phases(self, model: keras.Model, examples: Sequence[Example], device: str) -> list[Phase]:
-        if not self.plan.pretrained:
-            return [Phase("training", 1, {layer.name: 1 for layer in model.layers})]
-        # On a CPU the early layers stay as they are: they cost the most to train, and need it least.
-        rates = dict.fromkeys(layers_from_stride(model, 16 if device == "cpu" else 2), 0.1)
-        return [Phase("fine-tuning", 1, rates | {HEAD: 0.3})]
-
-    def initialise(self, model: keras.Model, examples: Sequence[Example], canvases: Canvases) -> bool:
+    def initialise(self, model: keras.Model, examples: Sequence[Example], features: HeadInputs) -> bool:
         """Fit the head to the pretrained features; a random head's first gradients would damage them."""
         if not self.plan.pretrained and self.plan.inherited is None:
             return False
@@ -52,16 +53,14 @@ class Softmax(Method):
 
         chosen = self._some_of_each_class(examples)
         head = model.get_layer(HEAD)
-        trunk = fused(keras.Model(model.input, head.input))
-        embed = tf.function(lambda images: trunk(images), input_signature=[tf.TensorSpec(model.input.shape)])
-        features = np.concatenate([embed(batch.astype("float32")) for batch in canvases(chosen)])
-        centre = features.mean(axis=0)
-        spread = np.sqrt(np.square(features - centre).sum(axis=1).mean()) + 1e-6
+        vectors = features(chosen)[0]
+        centre = vectors.mean(axis=0)
+        spread = np.sqrt(np.square(vectors - centre).sum(axis=1).mean()) + 1e-6
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # fine-tuning carries on from here
             warnings.filterwarnings("ignore", "The number of unique classes")
             probe = LogisticRegression(C=PROBE_INVERSE_PENALTY, class_weight="balanced")
-            probe.fit((features - centre) / spread, self._numbers(chosen))
+            probe.fit((vectors - centre) / spread, self._numbers(chosen))
         kernel, bias = probe.coef_.T / spread, probe.intercept_
         if len(self.plan.classes) == 2:  # scikit-learn keeps one logit for two classes
             kernel, bias = kernel * [-0.5, 0.5], bias * [-0.5, 0.5]
@@ -76,20 +75,29 @@ class Softmax(Method):
         return generator.permutation(order[places])
 
     def targets(self, examples: Sequence[Example], views: Sequence[View]) -> dict[str, np.ndarray]:
-        return {"classes": self._numbers(examples)}
+        shares = np.zeros((len(views), len(self.plan.classes)), np.float32)
+        for row, view in zip(shares, views, strict=True):
+            row[list(view.classes)] = list(view.classes.values())
+        return {"classes": shares}
 
-    def losses(self, outputs: tf.Tensor, targets: dict[str, tf.Tensor]) -> Losses:
-        count = len(self.plan.classes)
-        wanted = tf.one_hot(targets["classes"], count) * (1 - LABEL_SMOOTHING) + LABEL_SMOOTHING * self._shares.astype(
-            np.float32
-        )
+    def losses(self, outputs: Any, targets: dict[str, tf.Tensor]) -> Losses:
+        usual = self._shares.astype(np.float32)
+        wanted = targets["classes"] * (1 - LABEL_SMOOTHING) + LABEL_SMOOTHING * usual
         # Common classes get their remaining advantage for free here (Menon et al., 2021), so the network learns none.
-        head_start = np.log(self._shares).astype(np.float32)
-        each = -tf.reduce_sum(wanted * tf.nn.log_softmax(outputs + head_start), axis=1)
-        return {"cross-entropy": (tf.reduce_sum(each), tf.cast(tf.size(each), tf.float32))}
+        main, *sides = (
+            -tf.reduce_sum(wanted * tf.nn.log_softmax(one + np.log(usual))) for one in tf.nest.flatten(outputs)
+        )
+        count = tf.cast(tf.shape(wanted)[0], tf.float32)
+        return {"cross-entropy": (main, count)} | (
+            {"auxiliary": (AUXILIARY_WEIGHT * sum(sides), count)} if sides else {}
+        )
 
-    def decide(self, outputs: tf.Tensor, sizes: tf.Tensor, calibration: dict[str, Any]) -> dict[str, tf.Tensor]:
-        probabilities = tf.nn.softmax((outputs + calibration["offsets"]) / calibration["temperature"])
+    def explain(self, model: keras.Model, outcome: Outcome, packs: Packs) -> list[Block]:
+        return attention_on_mistakes(self, model, outcome, packs)
+
+    def decide(self, outputs: Any, sizes: tf.Tensor, calibration: dict[str, Any]) -> dict[str, tf.Tensor]:
+        logits = tf.nest.flatten(outputs)[0]
+        probabilities = tf.nn.softmax((logits + calibration["offsets"]) / calibration["temperature"])
         answers = tf.argmax(probabilities + tf.cast(probabilities >= calibration["thresholds"], tf.float32), axis=1)
         return {
             "label": tf.cast(answers, tf.int32),

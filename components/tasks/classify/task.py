@@ -15,13 +15,13 @@ from components.figures.drawing import with_caption
 from components.metrics import classification
 from components.metrics.comparison import Scorecard
 from components.metrics.intervals import bootstrap
-from components.models import ARCHITECTURES
-from components.settings import require_known
+from components.models import require_architecture
 from components.tasks.classify import decisions
 from components.tasks.classify.planning import plan_classifier
 from components.tasks.classify.scorecard import scorecard
 from components.tasks.classify.scores import Scores
 from components.tasks.task import Answer, Calibration, ClassMetrics, Metrics, Outcome, Plan, Suspect, Task
+from components.transforms.base import Sample
 
 if TYPE_CHECKING:
     from components.data.packs import Packs
@@ -37,6 +37,7 @@ class Classify(Task):
     class_figures = ("precision", "recall")
     headline = ("accuracy", "balanced_accuracy")
     chosen_by = "balanced_accuracy"
+    joins = ("blend",)
     usual_model = "resnet18"
     # No flip and no turn of the hue: either would ruin digits, text or classes that differ in colour.
     default_augment: ClassVar = ["scale", "translate", "rotate", "colour_jitter"]
@@ -60,7 +61,7 @@ class Classify(Task):
         if settings.name and settings.backbone:
             raise ValueError("a classifier is its own backbone, so give model.name alone")
         if name := settings.name or settings.backbone:
-            require_known("model", name, ARCHITECTURES)
+            require_architecture("model", name)
 
     def plan(self, settings: ModelSettings, examples: Sequence[Example], classes: list[str], device: str) -> Plan:
         return plan_classifier(settings, examples, classes, device)
@@ -69,6 +70,10 @@ class Classify(Task):
         from components.tasks.classify.softmax import Softmax
 
         return Softmax(plan, self.letterbox)
+
+    def sample(self, example: Example, image: Any, classes: list[str]) -> Sample:
+        own = {classes.index(str(example.labels.name)): 1.0}
+        return Sample(image, example.record.width, example.record.height, classes=own)
 
     def measure(self, outcome: Outcome) -> Metrics:
         return Scores.of(outcome).metrics()

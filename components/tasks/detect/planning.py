@@ -25,12 +25,12 @@ LEAST_DETECTIONS = 300
 
 
 def plan_detector(settings: ModelSettings, examples: Sequence[Example], classes: list[str], device: str) -> Plan:
-    backbone = settings.backbone or ("resnet34" if device == "gpu" else "mobilenetv3")
-    size = settings.input_size or _input_size(examples, device)
+    backbone = settings.network or ("resnet34" if device == "gpu" else "mobilenetv3")
+    size = settings.sides(2) or _input_size(examples, device)
     if size[0] % STEP or size[1] % STEP:
         nearest = [max(STEP, STEP * round(side / STEP)) for side in size]
         raise InputError(f"model.input_size: a detector needs multiples of {STEP}, such as {nearest}.")
-    sizes = np.concatenate([_box_sizes(example, Canvas(*size, letterbox=True)) for example in examples])
+    sizes = np.concatenate([_box_sizes(example, Canvas(size[0], size[1], letterbox=True)) for example in examples])
     if not len(sizes):
         raise InputError("The training images have crowd and difficult boxes only. Label some single objects.")
     details = {
@@ -44,7 +44,7 @@ def plan_detector(settings: ModelSettings, examples: Sequence[Example], classes:
 def too_small(plan: Plan, examples: Sequence[Example]) -> list[Finding]:
     findings = []
     for example in examples:
-        sides = _box_sizes(example, Canvas(*plan.input_size, letterbox=True)).prod(axis=1) ** 0.5
+        sides = _box_sizes(example, Canvas(plan.input_size[0], plan.input_size[1], letterbox=True)).prod(axis=1) ** 0.5
         if small := int((sides < LEARNABLE_SIDE).sum()):
             message = (
                 f"{counted(small, 'box')} will be under {LEARNABLE_SIDE} px on the model's input (down to "

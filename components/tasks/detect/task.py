@@ -20,7 +20,7 @@ from components.metrics.box_errors import best_threshold
 from components.metrics.calibration import threshold_for_recall
 from components.metrics.comparison import Scorecard
 from components.metrics.intervals import bootstrap
-from components.models import ARCHITECTURES
+from components.models import is_architecture, require_architecture
 from components.ops.boxes import box_iou
 from components.settings import require_known
 from components.tasks.detect import planning
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from components.models.settings import ModelSettings
     from components.tasks.method import Method
     from components.tasks.settings import EvaluateSettings
-    from components.transforms.apply import View
+    from components.transforms.base import View
 
 USUAL_THRESHOLD = 0.3
 IGNORED = -1  # the tag of a crowd or a difficult box
@@ -62,7 +62,7 @@ class Detect(Task):
         {"colour_jitter": {"brightness": 0.2, "contrast": 0.2, "saturation": 0.2}},
     ]
     letterbox = True
-    takes_mosaics = True
+    joins = ("tiles", "blend")
     learnt_details = ("anchors",)
     picture_width = 250
 
@@ -81,11 +81,11 @@ class Detect(Task):
             raise InputError("no image has a box. Label some objects.")
 
     def check_model(self, settings: ModelSettings) -> None:
-        if settings.name in ARCHITECTURES:
+        if settings.name and is_architecture(settings.name):
             raise ValueError(f"{settings.name} is a backbone: write model.backbone={settings.name}, and no model.name")
         require_known("detector", settings.name or self.usual_model, planning.METHODS)
         if settings.backbone:
-            require_known("backbone", settings.backbone, ARCHITECTURES)
+            require_architecture("backbone", settings.backbone)
 
     def plan(self, settings: ModelSettings, examples: Sequence[Example], classes: list[str], device: str) -> Plan:
         return planning.plan_detector(settings, examples, classes, device)
@@ -97,7 +97,7 @@ class Detect(Task):
         method: Method = resolve_name(planning.METHODS[plan.name])(plan, self.letterbox)
         return method
 
-    def sample(self, example: Example, image: Image.Image, classes: list[str]) -> Sample:
+    def sample(self, example: Example, image: Any, classes: list[str]) -> Sample:
         boxes = example.labels.boxes
         tags = np.array([IGNORED if box.crowd or box.difficult else classes.index(box.name) for box in boxes], int)
         corners = np.reshape([box.corners for box in boxes], (-1, 4))

@@ -11,14 +11,15 @@ import tensorflow as tf
 
 from components.data.examples import Example
 from components.errors import InputError
-from components.models.assembly import HEAD, assemble, head_layers, layers_from_stride
+from components.models.assembly import HEAD, Blueprint, assemble
 from components.models.blocks import Features
 from components.models.pyramid import conv_block, pyramid
+from components.ops.canvas import Canvas
 from components.tasks.detect.answer import detections
 from components.tasks.detect.grid import Grid
 from components.tasks.detect.yolo_loss import yolo_losses
-from components.tasks.method import Defaults, Losses, Method, Phase
-from components.transforms.apply import View
+from components.tasks.method import Defaults, Losses, Method
+from components.transforms.base import View
 
 STRIDES = (8, 16, 32)
 FIRST_SCORE = 0.005  # nearly every slot is background
@@ -27,11 +28,15 @@ LEAST_VISIBLE = 0.6  # a smaller part of an object is neither a target nor backg
 
 class Yolo(Method):
     @cached_property
-    def grid(self) -> Grid:
-        return Grid(*self.plan.input_size, STRIDES, np.array(self.plan.details["anchors"]))
+    def canvas(self) -> Canvas:
+        return Canvas(self.plan.input_size[0], self.plan.input_size[1], letterbox=True)
 
-    def build(self, weights: str) -> keras.Model:
-        return assemble(self.plan.backbone, self.plan.input_size, weights, self._head)
+    @cached_property
+    def grid(self) -> Grid:
+        return Grid(self.canvas.height, self.canvas.width, STRIDES, np.array(self.plan.details["anchors"]))
+
+    def build(self, blueprint: Blueprint) -> keras.Model:
+        return assemble(blueprint, self._head, grid=True)
 
     def output_names(self) -> Sequence[Hashable]:
         return [(anchor, field) for anchor in range(self.grid.per_cell) for field in (*range(4), *self.plan.classes)]
@@ -39,14 +44,8 @@ class Yolo(Method):
     def defaults(self, examples: Sequence[Example], device: str) -> Defaults:
         epochs = np.clip(450 / len(examples) ** 0.5, 5, 80) * (1 if self.plan.pretrained else 2)
         if device == "gpu":
-            return Defaults(5 * epochs, 16, 3e-3, 0.05)
-        return Defaults(epochs, 8, 6e-3, 0.05)
-
-    def phases(self, model: keras.Model, examples: Sequence[Example], device: str) -> list[Phase]:
-        if not self.plan.pretrained:
-            return [Phase("training", 1, {layer.name: 1 for layer in model.layers})]
-        rates = dict.fromkeys(layers_from_stride(model, 16 if device == "cpu" else 2), 0.08)
-        return [Phase("fine-tuning", 1, rates | {layer.name: 1 for layer in head_layers(model)})]
+            return Defaults(5 * epochs, 16, 3e-3, 0.05, backbone_rate=0.08)
+        return Defaults(epochs, 8, 6e-3, 0.05, backbone_rate=0.08)
 
     def targets(self, examples: Sequence[Example], views: Sequence[View]) -> dict[str, np.ndarray]:
         """Padded to the batch's fullest image, so there is no limit on the boxes of one."""
@@ -71,9 +70,13 @@ class Yolo(Method):
         return detections(boxes, tf.sigmoid(logits), sizes, self.canvas, self.plan, calibration["threshold"])
 
     def _head(self, features: Features) -> list[keras.KerasTensor]:
-        if not features.maps:
+        if (
+            not features.maps
+            or not {stride for stride in STRIDES if stride <= max(features.maps, default=STRIDES[0])}
+            <= features.maps.keys()
+        ):
             raise InputError(
-                f"model.backbone: {self.plan.backbone} has no feature maps. Choose a ResNet or mobilenetv3."
+                f"model.backbone: {self.plan.backbone} has no feature maps at strides of 8, 16 and 32. Choose a ResNet or mobilenetv3."
             )
         deepest = features.maps[max(features.maps)].shape[-1]
         width = 64 if deepest <= 256 and len(self.plan.classes) <= 32 else 128

@@ -1,0 +1,37 @@
+"""Signals as text, one a line."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from components.data.text import read_lines
+
+MISSING = ("", "?", "na")
+
+
+def signal_rows(path: Path) -> Iterator[tuple[int, str, np.ndarray]]:
+    """Each line's number, first field and further values. Lines above the first signal are titles."""
+    started = False
+    for number, line in read_lines(path):
+        first, *fields = _fields(line)
+        try:
+            values = np.array(["nan" if one.lower() in MISSING else one.replace(",", ".") for one in fields], float)
+        except ValueError:
+            values = np.array([np.nan])
+        known = np.flatnonzero(~np.isnan(values))
+        is_header = (
+            not started
+            and np.array_equal(values - values[:1], np.arange(len(values)))
+            and first[:1] not in "0123456789-"
+        )
+        started = started or (len(known) > 1 and not is_header)
+        if started:
+            yield number, first, values[: known[-1] + 1] if len(known) else values  # shorter ones are padded with NaN
+
+
+def _fields(line: str) -> list[str]:
+    """Where there are tabs, semicolons or spaces between the values, a comma inside one is a decimal one."""
+    separator = "\t" if "\t" in line else ";" if ";" in line else r"\s+" if re.search(r"\d\s+-?\d", line) else ","
+    return [field.strip().strip('"') for field in re.split(separator, line)]

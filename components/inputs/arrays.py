@@ -1,0 +1,114 @@
+"""Signals, [steps, channels], and volumes, [depth, height, width, channels]."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from PIL import Image
+
+from components.data.examples import Record
+from components.data.packs import Packs
+from components.errors import InputError, Unreadable
+from components.figures.values import array_picture
+from components.inputs.kind import Kind
+from components.ops import arrays
+from components.transforms.arrays import augment_array
+from components.transforms.base import Sample, Transform, View
+
+if TYPE_CHECKING:
+    import tensorflow as tf
+
+    from components.inputs.kind import Answering, Endpoint
+
+
+class Arrays(Kind):
+    """An input of another size is resampled to the network's."""
+
+    suffixes, dtype = frozenset({".npy"}), np.float32
+
+    @classmethod
+    def measures(cls, records: Sequence[Record], packs: Packs) -> dict[str, np.ndarray]:
+        moments = np.array([(values.mean(), values.std()) for values in map(packs.array, records)])
+        return {
+            "length": np.array([max(one.shape[:-1]) for one in records]),
+            "mean": moments[:, 0],
+            "spread": moments[:, 1],
+        }
+
+    def decode(self, data: bytes) -> np.ndarray:
+        return self._checked(arrays.decode(data))
+
+    def accept(self, given: Any) -> list[np.ndarray]:
+        try:
+            values, rank = arrays.as_floats(np.asarray(given)), len(self.size)
+            is_batch = values.ndim == rank + 2 or (values.ndim == rank + 1 and self.channels == 1 != values.shape[-1])
+            return [self._checked(one) for one in (values if is_batch else [values])]
+        except Unreadable as error:
+            raise InputError(f"The array cannot be used: {error}.") from error
+
+    def stored(self, packs: Packs, record: Record) -> np.ndarray:
+        return arrays.resample(self._checked(packs.array(record)), self.size)
+
+    def on_canvas(self, stored: np.ndarray) -> np.ndarray:
+        return stored
+
+    def augment(
+        self,
+        sample: Sample,
+        recipe: Sequence[Transform],
+        generator: np.random.Generator,
+        another: Callable[[], Sample],
+        progress: float = 0,
+    ) -> View:
+        return augment_array(sample, recipe, generator, another)
+
+    def picture(self, values: Any, heat: np.ndarray | None = None) -> Image.Image:
+        return array_picture(values, heat)
+
+    def spec(self) -> tf.TensorSpec:
+        import tensorflow as tf
+
+        return tf.TensorSpec([None, *(None for _ in self.size), self.channels], tf.float32, "inputs")
+
+    def fit(self, batch: tf.Tensor) -> tf.Tensor:
+        import tensorflow as tf
+
+        batch = tf.debugging.check_numerics(batch, "The inputs must be finite")
+        for axis, side in enumerate(self.size, start=1):
+            shape = tf.shape(batch)
+            rows = tf.reshape(batch, [tf.reduce_prod(shape[:axis]), shape[axis], 1, tf.reduce_prod(shape[axis + 1 :])])
+            resized = tf.image.resize(rows, [side, 1], antialias=True)
+            batch = tf.reshape(resized, tf.concat([shape[:axis], [side], shape[axis + 1 :]], axis=0))
+        return tf.ensure_shape(batch, [None, *self.shape])
+
+    def endpoints(self, fit: Callable[[tf.Tensor], tf.Tensor], answer: Answering) -> dict[str, Endpoint]:
+        import tensorflow as tf
+
+        def from_values(inputs: tf.Tensor) -> dict[str, tf.Tensor]:
+            shape = tf.shape(inputs)
+            return answer(fit(inputs), tf.tile(shape[None, 1:3], [shape[0], 1]))
+
+        return {"serving_default": (from_values, self.spec())}
+
+    def request(self, data: bytes) -> tuple[np.ndarray | None, dict[str, Any]]:
+        values = self.decode(data)
+        return values, {"inputs": values[None]}
+
+    def _checked(self, values: np.ndarray) -> np.ndarray:
+        values = values[..., None] if values.ndim == len(self.size) else values
+        if values.ndim != len(self.shape) or values.shape[-1] != self.channels:
+            wanted = ", ".join(["any"] * len(self.size) + [str(self.channels)])
+            raise Unreadable(f"its shape is {list(values.shape)}, and one {self.name} of this model is [{wanted}]")
+        return values
+
+
+class Signals(Arrays):
+    name, suffixes = "signal", frozenset({".npy", ".txt", ".tsv", ".csv"})
+    default_augment: ClassVar = [{"scale": {"factor": 1.1}}, {"translate": {"fraction": 0.05}}]
+
+
+class Volumes(Arrays):
+    name = "volume"
+    default_augment: ClassVar = ["translate"]

@@ -1,0 +1,48 @@
+"""The network that a list of layers describes."""
+
+from collections import Counter
+
+from keras import KerasTensor, layers
+
+from components.errors import InputError
+from components.models import blocks
+from components.models.blocks import Features
+from components.models.layer_list import LAYERS, Activation, Conv, Dense, Dropout, Flatten, GlobalPool, Layers, Pool
+from components.settings import Settings
+
+
+def custom(x: KerasTensor, listed: Layers) -> Features:
+    tensors, counts = [x], Counter[str]()
+    for layer in listed:
+        kind = LAYERS.name_of(layer)
+        counts[kind] += 1
+        if tensors[-1].ndim == 2 and isinstance(layer, Conv | Pool | GlobalPool):
+            raise InputError(f"model.layers: {kind}{counts[kind]} follows a layer that gives a vector. Move it up.")
+        tensors.append(_apply(layer, tensors[-1], f"{kind}{counts[kind]}"))
+    return blocks.features_of(tensors)
+
+
+def _apply(layer: Settings, x: KerasTensor, name: str) -> KerasTensor:
+    match layer:
+        case Conv(batch_norm=True):
+            x = blocks.conv(
+                x, layer.filters, layer.size, layer.stride, layer.padding, name=name, activation=None, use_bias=False
+            )
+            return blocks.activate(blocks.batch_norm(x, f"{name}.bn"), layer.activation, name)
+        case Conv():
+            return blocks.conv(
+                x, layer.filters, layer.size, layer.stride, layer.padding, name=name, activation=layer.activation
+            )
+        case Pool():
+            return blocks.pool(x, layer.size, layer.stride, layer.padding, layer.kind, name=name)
+        case GlobalPool():
+            return blocks.global_pool(x, name, layer.kind)
+        case Dense():
+            return blocks.dense(x, layer.units, name, layer.activation)
+        case Flatten():
+            return layers.Flatten(name=name)(x)
+        case Dropout():
+            return layers.Dropout(layer.rate, name=name)(x)
+        case Activation():
+            return layers.Activation(layer.function, name=name)(x)
+    return blocks.batch_norm(x, name)

@@ -1,0 +1,53 @@
+"""Which layers train when, and how fast."""
+
+from dataclasses import dataclass
+
+import keras
+
+from components.errors import InputError
+from components.models.anatomy import blocks_of, layers_from_stride
+from components.models.assembly import HEAD, backbone_layers, head_layers
+from components.tasks.method import Defaults
+from components.tasks.task import Plan
+from components.training.settings import TrainSettings
+
+
+@dataclass(frozen=True)
+class Phase:
+    """A share of the steps, with a schedule and an optimizer of its own."""
+
+    name: str
+    share: float
+    rates: dict[str, float]  # layer -> factor on the learning rate; a layer that is not here is frozen
+
+    @property
+    def is_head_only(self) -> bool:
+        return all(name.startswith(HEAD) for name in self.rates)
+
+
+def plan_phases(
+    model: keras.Model, plan: Plan, settings: TrainSettings, defaults: Defaults, device: str
+) -> list[Phase]:
+    head = dict.fromkeys((layer.name for layer in head_layers(model)), defaults.head_rate if plan.pretrained else 1)
+    factor = settings.backbone_rate or (defaults.backbone_rate if plan.pretrained or settings.head_first else 1)
+    names = [
+        name for name in _unfrozen(model, plan, settings.freeze, defaults, device) if model.get_layer(name).weights
+    ]
+    whole = Phase(
+        "fine-tuning" if plan.pretrained else "training", 1 - settings.head_first, dict.fromkeys(names, factor) | head
+    )
+    if whole.is_head_only:
+        return [Phase("head", 1, head)]
+    return [Phase("head", settings.head_first, head), whole] if settings.head_first else [whole]
+
+
+def _unfrozen(model: keras.Model, plan: Plan, freeze: str | int | None, defaults: Defaults, device: str) -> list[str]:
+    if freeze is None and plan.pretrained:
+        # On a CPU the early layers stay as they are: they cost the most to train, and need it least.
+        return layers_from_stride(model, defaults.frozen_stride if device == "cpu" else 2)
+    if not isinstance(freeze, int):
+        return [] if freeze == "backbone" else [layer.name for layer in backbone_layers(model)]
+    blocks = blocks_of(model)
+    if freeze > len(blocks):
+        raise InputError(f"train.freeze: {plan.backbone} has {len(blocks)} blocks, which `convpipe summary` shows.")
+    return [layer.name for block in blocks[freeze:] for layer in block]

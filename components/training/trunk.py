@@ -1,0 +1,59 @@
+"""The features that a frozen backbone gives, computed once."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from components import progress
+from components.data.examples import Example
+from components.models.anatomy import split_at_head
+from components.models.fusion import fused
+from components.training.feed import Feed
+
+MOST_BYTES = 2**31
+
+
+class Trunk:
+    """What it remembers is true until the backbone is first trained."""
+
+    def __init__(self, model: keras.Model, feed: Feed) -> None:
+        self.backbone, self._head = split_at_head(model)
+        self.feed, self._known = feed, dict[str, list[np.ndarray]]()
+        network = feed.method.network(self.backbone)
+        self._embed = tf.function(
+            lambda inputs: tf.nest.flatten(network(tf.cast(inputs, tf.float32))),
+            input_signature=[tf.TensorSpec(model.input.shape, feed.method.kind.dtype)],
+            autograph=False,
+        )
+
+    @cached_property
+    def network(self) -> Callable[..., Any]:
+        """From the features to the model's outputs."""
+        return fused(self._head)
+
+    def fits(self, examples: int) -> bool:
+        return 4 * examples * sum(math.prod(x.shape[1:]) for x in self.backbone.outputs) <= MOST_BYTES
+
+    def learn(self, examples: Sequence[Example]) -> None:
+        missing = list({one.record.id: one for one in examples if one.record.id not in self._known}.values())
+        if not missing:
+            return
+        ids = (example.record.id for example in missing)
+        with progress.bar("features", len(missing)) as advance:
+            for batch in self.feed.canvases(missing):
+                for parts in zip(*(tensor.numpy() for tensor in self._embed(batch)), strict=True):
+                    self._known[next(ids)] = list(parts)
+                advance(len(batch))
+
+    def features(self, examples: Sequence[Example]) -> list[np.ndarray]:
+        """One array for each tensor that the head reads."""
+        self.learn(examples)
+        return [np.stack(parts) for parts in zip(*(self._known[one.record.id] for one in examples), strict=True)]
+
+    def forget(self) -> None:
+        self._known.clear()

@@ -1,0 +1,48 @@
+"""The model's metrics on the validation split, while it trains."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from components.data.examples import Example
+from components.tasks.method import rows
+from components.tasks.task import Answer, Metrics, Outcome, image_sizes
+from components.training.feed import Feed
+from components.training.trunk import Trunk
+
+
+class Validator:
+    def __init__(self, model: keras.Model, feed: Feed, trunk: Trunk, examples: Sequence[Example]) -> None:
+        self.model, self.feed, self.trunk, self.examples = model, feed, trunk, examples
+        self.calibration = feed.task.uncalibrated(feed.method.plan.classes)
+
+    def metrics(self, from_features: bool) -> Metrics:
+        answers = list(self.answers(self.examples, from_features))
+        return self.feed.task.measure(Outcome(self.examples, answers, self.feed.method.plan.classes, self.calibration))
+
+    def answers(self, examples: Sequence[Example], from_features: bool) -> Iterator[Answer]:
+        size = self.feed.method.kind.batch_size
+        parts = [examples[start : start + size] for start in range(0, len(examples), size)]
+        batches: Iterator[Any] = map(self.trunk.features, parts) if from_features else self.feed.canvases(examples)
+        for part, batch in zip(parts, batches, strict=True):
+            yield from rows((self._from_features if from_features else self._from_canvases)(batch, image_sizes(part)))
+
+    @cached_property
+    def _from_canvases(self) -> Any:
+        method = self.feed.method
+        return self._traced(method.network(self.model), tf.TensorSpec(self.model.input.shape, method.kind.dtype))
+
+    @cached_property
+    def _from_features(self) -> Any:
+        return self._traced(self.trunk.network, [tf.TensorSpec(x.shape) for x in self.trunk.backbone.outputs])
+
+    def _traced(self, network: Any, spec: Any) -> Any:
+        def answer(inputs: Any, sizes: np.ndarray) -> dict[str, tf.Tensor]:
+            outputs = network(tf.nest.map_structure(lambda x: tf.cast(x, tf.float32), inputs))
+            return self.feed.method.answer(outputs, sizes, self.calibration)
+
+        return tf.function(answer, input_signature=[spec, tf.TensorSpec([None, 2], tf.int32)], autograph=False)
