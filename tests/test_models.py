@@ -4,7 +4,7 @@ import pytest
 import tensorflow as tf
 
 import convpipe
-from components.models.assembly import layers_from_stride
+from components.models.anatomy import layers_from_stride
 from components.models.fusion import fused
 
 # From timm 1.0.32 on `pattern()`: every 200th logit, and the likeliest class.
@@ -13,8 +13,11 @@ TIMM = {
     "resnet34": ([-7.9835, -7.8262, -7.8209, -4.7463, -7.5642], 644),
     "resnet50": ([-9.5326, -11.6579, -8.9924, -6.1497, -7.9064], 686),
     "mobilenetv3": ([0.5879, -0.2347, 0.0946, 1.0495, 0.0444], 904),
+    "vgg16": ([-6.554, -1.9818, -0.1832, 7.7237, 1.4627], 489),
+    "inception_v3": ([-0.313, -0.5721, 0.8443, 0.3506, 2.0004], 646),
 }
 PARAMETERS = {"resnet18": 11_689_512, "resnet34": 21_797_672, "resnet50": 25_557_032, "mobilenetv3": 5_483_032}
+PARAMETERS |= {"vgg16": 138_357_544, "inception_v3": 23_834_568}
 DEEP = {"resnet101": 44_549_160, "resnet152": 60_192_808}
 
 
@@ -35,7 +38,7 @@ def parameters(model):
 @pytest.mark.parametrize("name", TIMM)
 def test_pretrained_models_give_timms_logits(name, imagenet):
     imagenet(name)
-    model = convpipe.models.create(name, weights="imagenet")
+    model = convpipe.models.create(name, input_size=224, weights="imagenet")
     assert parameters(model) == PARAMETERS[name]
     for network in (model, fused(model)):
         logits = network(pattern().repeat(2, axis=0)).numpy()[0]
@@ -48,7 +51,7 @@ def test_deep_resnets_have_the_published_size(name):
 
 
 def test_small_models_have_the_published_size():
-    assert parameters(convpipe.models.create("lenet5", 10)) == 61_706 + 2 * 6 * 25  # three input channels, not one
+    assert parameters(convpipe.models.create("lenet5", 10)) == 61_706
     assert round(parameters(convpipe.models.create("resnet20", 10)) / 1e6, 2) == 0.27
 
 
@@ -104,3 +107,9 @@ def test_the_twin_never_convolves_a_lone_image(monkeypatch):
     expected, twin = model(image), fused(model)
     monkeypatch.setattr(tf.nn, "conv2d", lambda x, *rest: sizes.add(len(x)) or convolve(x, *rest))
     assert np.allclose(twin(image), expected, atol=1e-5) and sizes == {2}
+
+
+def test_vgg_gives_timms_logits_on_a_small_image_too(imagenet):
+    imagenet("vgg16")
+    logits = convpipe.models.create("vgg16", input_size=(96, 160), weights="imagenet")(pattern()[[0, 0], :96, :160])
+    assert logits.numpy()[0, ::200] == pytest.approx([-7.4551, -1.98, 0.8675, 6.9303, 5.4058], abs=1e-3)

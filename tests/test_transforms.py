@@ -24,7 +24,9 @@ GEOMETRY = [
 
 
 def view_of(sample, steps, canvas, seed=0):
-    return augment(sample, [parse(step) for step in steps], canvas, np.random.default_rng(seed))
+    recipe = [parse(step).fitted(lambda: np.asarray(sample.image).reshape(-1, 3)) for step in steps]
+    other = Sample(photo(9), sample.width, sample.height)
+    return augment(sample, recipe, canvas, np.random.default_rng(seed), (lambda: other) if "mixup" in steps else None)
 
 
 def test_no_recipe_changes_nothing():
@@ -101,3 +103,50 @@ def test_after_any_augmentation_a_box_covers_its_painted_rectangle(seed):
             assert (paint[:2] >= box[:2] - 1).all() and (paint[2:] <= box[2:] + 1).all()
         if visible > 0.999:  # and it is no larger than it has to be
             assert len(rows) and np.abs(paint - box).max() < 4
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_bends_move_points_and_boxes_with_the_picture(seed):
+    x, y = np.random.default_rng(seed).integers(40, 120, 2)
+    pixels = np.zeros((160, 200, 3), np.uint8)
+    pixels[y - 3 : y + 3, x - 3 : x + 3, 0], pixels[50:110, 60:150, 1] = 255, 255
+    sample = Sample(
+        Image.fromarray(pixels), 200, 160, np.array([[60.0, 50, 150, 110]]), np.zeros(1, int), np.array([[x, y]], float)
+    )
+    view = view_of(
+        sample, ["translate", {"distort": {"strength": 0.2}}, {"warp": {"fraction": 0.06}}], Canvas(160, 200), seed
+    )
+    dot, patch, _ = np.moveaxis(np.asarray(view.image, float), -1, 0)
+    rows, columns = np.indices(dot.shape) + 0.5
+    assert view.points[0] == pytest.approx([np.average(columns, weights=dot), np.average(rows, weights=dot)], abs=1)
+    assert view.boxes[0] == pytest.approx(Image.fromarray(patch > 127).getbbox(), abs=2)
+
+
+def test_each_noise_has_its_stated_amount():
+    grey = Sample(Image.new("RGB", (200, 200), (128,) * 3), 200, 200)
+
+    def noisy(step):
+        return np.asarray(view_of(grey, [step], Canvas(200, 200)).image, float)
+
+    assert noisy({"gaussian_noise": {"sigma": 0.1}}).std() == pytest.approx(25.5, rel=0.02)
+    for name, shares in (("salt_and_pepper", [0.05, 0.05]), ("impulse_noise", [0, 0.1])):
+        assert [np.mean(noisy({name: {"amount": 0.1}}) == end) for end in (0, 255)] == pytest.approx(shares, abs=0.006)
+
+
+def test_the_colour_shift_follows_the_datas_main_axis():
+    colours = np.random.default_rng(0).uniform(0, 250, (1000, 1)) * [1, 0.5, 0]
+    step = parse("pca_colour").fitted(lambda: colours)
+    shifts = np.array([step.colour(np.random.default_rng(seed))[:3, 3] for seed in range(500)])
+    assert np.allclose(shifts, shifts[:, :1] * [1, 0.5, 0], atol=0.01)
+    assert np.sqrt(np.square(shifts).sum(axis=1).mean()) == pytest.approx(
+        25.5 * (colours / 255).var(axis=0).sum(), rel=0.1
+    )
+
+
+def test_mixup_mixes_classes_as_it_mixes_pixels():
+    black, white = (Sample(Image.new("RGB", (8, 8), (255 * n,) * 3), 8, 8, classes={n: 1.0}) for n in (0, 1))
+    for seed in range(10):
+        view = augment(
+            black, [parse({"mixup": {"alpha": 2}})], Canvas(8, 8), np.random.default_rng(seed), lambda: white
+        )
+        assert view.classes[1] == pytest.approx(np.mean(view.image) / 255, abs=0.005) == 1 - view.classes[0]

@@ -26,17 +26,11 @@ class ConvNorm(layers.Layer):
         norm, dtype = self.norm, self.conv.compute_dtype
         x, kernel = tf.cast(x, dtype), tf.convert_to_tensor(self.conv.kernel)
         if training and norm.trainable:
-            return self._normalise_by_batch(self._convolve(x, tf.cast(kernel, dtype)))
+            return self._normalise_by_batch(_convolve(self.conv, x, tf.cast(kernel, dtype)))
         scale = norm.gamma * tf.math.rsqrt(norm.moving_variance + norm.epsilon)
         kernel *= tf.reshape(scale, kernel.shape[2:]) if isinstance(self.conv, layers.DepthwiseConv2D) else scale
         shift = norm.beta - norm.moving_mean * scale
-        return tf.nn.bias_add(self._convolve(x, tf.cast(kernel, dtype)), tf.cast(shift, dtype))
-
-    def _convolve(self, x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-        strides, padding = [1, *self.conv.strides, 1], self.conv.padding.upper()
-        if isinstance(self.conv, layers.DepthwiseConv2D):
-            return tf.nn.depthwise_conv2d(x, kernel, strides, padding)
-        return (tf.nn.conv1d, tf.nn.conv2d, tf.nn.conv3d)[self.conv.rank - 1](x, kernel, strides, padding)
+        return tf.nn.bias_add(_convolve(self.conv, x, tf.cast(kernel, dtype)), tf.cast(shift, dtype))
 
     def _normalise_by_batch(self, x: tf.Tensor) -> tf.Tensor:
         norm = self.norm
@@ -47,6 +41,31 @@ class ConvNorm(layers.Layer):
         return y if len(x.shape) == 4 else tf.reshape(y, [-1, *x.shape[1:]])
 
 
+class QuickConv(layers.Layer):
+    def __init__(self, conv: layers.Conv3D) -> None:
+        super().__init__(name=f"{conv.name}.quick", dtype="float32", autocast=False)
+        self.conv, self.built = conv, True
+
+    def compute_output_spec(self, x: keras.KerasTensor) -> keras.KerasTensor:
+        return keras.KerasTensor(self.conv.compute_output_shape(x.shape), self.conv.compute_dtype)
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        conv, dtype = self.conv, self.conv.compute_dtype
+        y = _convolve(conv, tf.cast(x, dtype), tf.cast(conv.kernel, dtype))
+        return conv.activation(y + tf.cast(conv.bias, dtype) if conv.use_bias else y)
+
+
+def _convolve(conv: layers.Layer, x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+    strides, padding = [1, *conv.strides, 1], conv.padding.upper()
+    if isinstance(conv, layers.DepthwiseConv2D):
+        return tf.nn.depthwise_conv2d(x, kernel, strides, padding)
+    if conv.rank == 3 and padding == "SAME":  # with it, oneDNN takes a hundred times as long for the kernel's gradient
+        axes = zip(x.shape[1:-1], conv.kernel_size, conv.strides, strict=True)
+        totals = [max(size - (side % stride or stride), 0) for side, size, stride in axes]
+        x, padding = tf.pad(x, [(0, 0), *((total // 2, total - total // 2) for total in totals), (0, 0)]), "VALID"
+    return (tf.nn.conv1d, tf.nn.conv2d, tf.nn.conv3d)[conv.rank - 1](x, kernel, strides, padding)
+
+
 def twin_of(model: keras.Model) -> keras.Model:
     producers: dict[int, tuple[layers.Layer, keras.KerasTensor]] = {}
 
@@ -55,8 +74,8 @@ def twin_of(model: keras.Model) -> keras.Model:
         if _is_plain_norm(layer) and id(x) in producers:
             conv, conv_input = producers[id(x)]
             return ConvNorm(conv, layer)(conv_input)
-        y = layer(*args, **kwargs)
-        if _is_plain_conv(layer):
+        y = QuickConv(layer)(x) if _is_plain_conv(layer) and layer.rank == 3 else layer(*args, **kwargs)
+        if _is_plain_conv(layer) and not layer.use_bias and layer.activation is keras.activations.linear:
             producers[id(y)] = layer, x
         return y
 
@@ -85,8 +104,6 @@ def _is_plain_conv(layer: layers.Layer) -> bool:
         type(layer) in (layers.Conv1D, layers.Conv2D, layers.Conv3D, layers.DepthwiseConv2D)
         and layer.padding != "causal"
         and getattr(layer, "groups", 1) == 1
-        and not layer.use_bias
-        and layer.activation is keras.activations.linear
         and set(layer.dilation_rate) == {1}
         and layer.data_format == "channels_last"
     )

@@ -1,8 +1,6 @@
 """The table of augmentations, and the `augment` list of the config."""
 
-from typing import Annotated, Any
-
-from pydantic import BeforeValidator, PlainSerializer, ValidationError
+from typing import Annotated
 
 from components.settings import Steps
 from components.transforms import colour, geometry, mixup, mosaic, noise, warps

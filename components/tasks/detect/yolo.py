@@ -70,13 +70,10 @@ class Yolo(Method):
         return detections(boxes, tf.sigmoid(logits), sizes, self.canvas, self.plan, calibration["threshold"])
 
     def _head(self, features: Features) -> list[keras.KerasTensor]:
-        if (
-            not features.maps
-            or not {stride for stride in STRIDES if stride <= max(features.maps, default=STRIDES[0])}
-            <= features.maps.keys()
-        ):
+        if any(stride not in features.maps for stride in STRIDES if stride <= max(features.maps, default=STRIDES[0])):
             raise InputError(
-                f"model.backbone: {self.plan.backbone} has no feature maps at strides of 8, 16 and 32. Choose a ResNet or mobilenetv3."
+                f"model.backbone: {self.plan.backbone} has no feature maps at exact strides, as unpadded layers "
+                "leave none. Choose another, such as a ResNet or mobilenetv3."
             )
         deepest = features.maps[max(features.maps)].shape[-1]
         width = 64 if deepest <= 256 and len(self.plan.classes) <= 32 else 128
