@@ -19,7 +19,11 @@ demo: install
 test: install
 	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow'
 
-test-full: install
+.venv/installed-full: .venv/installed
+	$(BIN)/python -m pip install --quiet --editable '.[dev-full]'
+	@touch $@
+
+test-full: .venv/installed-full
 	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: install

@@ -24,6 +24,12 @@ class Refused(ConvpipeError):
     result: Any = None
 
 
+class Preempted(ConvpipeError):
+    """SIGTERM ended the training, after a checkpoint."""
+
+    exit_status = 143
+
+
 class Unreadable(ValueError):
     """One input cannot be decoded. The message gives the cause, without the file's name."""
 

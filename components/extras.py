@@ -8,6 +8,8 @@ EXTRAS = {
     "serve": ("starlette", "uvicorn", "prometheus_client", "python_multipart"),
     "onnx": ("tf2onnx", "onnxruntime"),
     "litert": ("ai_edge_litert",),
+    "dask": ("distributed",),
+    "kubeflow": ("kfp",),
     "tensorboard": ("tensorboard",),
 }
 

@@ -2,6 +2,9 @@
 
 import logging
 import os
+import re
+import shutil
+import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -60,3 +63,13 @@ def quiet_logging() -> Iterator[None]:
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def gpu_ids() -> list[str]:
+    """Of the GPUs that this process may use. It asks the driver, since TensorFlow would take seconds to import."""
+    if not shutil.which("nvidia-smi"):
+        return []
+    listed = subprocess.run(["nvidia-smi", "--list-gpus"], capture_output=True, text=True, check=False)
+    ids = re.findall(r"^GPU (\d+)", listed.stdout, re.MULTILINE) if listed.returncode == 0 else []
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return ids if visible is None or not ids else [one for one in visible.split(",") if one not in ("", "-1")]

@@ -8,6 +8,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, ValidationError, field_validator, model_validator
 
+from components.cluster import ClusterSettings
+from components.data.buckets import is_url
 from components.data.settings import DataSettings
 from components.data.source import SCHEMES
 from components.errors import InputError
@@ -39,6 +41,7 @@ class Config(Settings):
     evaluate: EvaluateSettings = Field(default_factory=EvaluateSettings)
     export: ExportSettings = Field(default_factory=ExportSettings)
     push: PushSettings = Field(default_factory=PushSettings)
+    cluster: ClusterSettings = Field(default_factory=ClusterSettings)
 
     @field_validator("name")
     @classmethod
@@ -136,7 +139,11 @@ def _anchor_paths(values: dict[str, Any], base: Path) -> None:
     for section, key in PATH_KEYS:
         value = values[section].get(key) if isinstance(values.get(section), dict) else None
         if isinstance(value, str | os.PathLike) and (text := os.fspath(value)):
-            is_name = text.startswith((*SCHEMES, RUN_PREFIX)) or (key == "weights" and text.lower() in NAMED_WEIGHTS)
+            is_name = (
+                text.startswith((*SCHEMES, RUN_PREFIX))
+                or is_url(text)
+                or (key == "weights" and text.lower() in NAMED_WEIGHTS)
+            )
             values[section][key] = text if is_name else str(absolute(base / _at_home(text)))
     for key in ("name", "backbone") if isinstance(values.get("model"), dict) else ():
         if isinstance(name := values["model"].get(key), str):

@@ -1,15 +1,13 @@
 """The start of a run: fixing its config, its list of files and its device."""
 
 import errno
-import os
 import re
-import shutil
-import subprocess
 from dataclasses import replace
 from pathlib import Path
 
 from components import progress
 from components.data.archives import is_archive, unpack
+from components.data.buckets import is_url, mirror
 from components.data.examples import LISTING_FILE, Finding, Listing, content_id
 from components.data.readers import scan
 from components.data.source import Source
@@ -19,6 +17,7 @@ from components.files import to_json, write_packed
 from components.models.settings import RUN_PREFIX, SERVING
 from components.models.user_code import short_name, source_files
 from components.ops import images
+from components.runtime import gpu_ids
 from components.serving.folder import ServingFolder
 from components.serving.portable import FORMATS
 from components.tasks import default_augment, task_named
@@ -37,6 +36,9 @@ def freeze(config: Config, workspace: Workspace, quiet: bool = False) -> Run:
     if config.train.tensorboard:
         require_extra("tensorboard", "train.tensorboard")
     target = config.data.path
+    if is_url(target):
+        workspace.create()
+        target = str(mirror(target, workspace.root / "unpacked" / content_id(target.encode())))
     if is_archive(target):
         workspace.create()
         target = str(unpack(Path(target), workspace.root / "unpacked" / _file_id(Path(target), workspace)))
@@ -78,6 +80,8 @@ def serving_folder(config: Config, workspace: Workspace) -> Path:
 
 
 def default_name(target: str) -> str:
+    if is_url(target):
+        return default_name("/" + Path(target).name.partition(".")[0])
     name = Path(target).name.partition(".")[0] if is_archive(target) else Source(target).root.name.rpartition(":")[2]
     if (file := Source(target).file) and (file.suffix.lower() == ".npz" or SPLIT_ENDING.search(file.stem)):
         name = SPLIT_ENDING.sub("", file.stem)  # such files of several data sets often share a folder
@@ -123,10 +127,4 @@ def _store(listing: Listing, workspace: Workspace) -> str:
 
 
 def _device(wanted: str) -> str:
-    """Asks the driver, since TensorFlow would take seconds to import."""
-    if wanted != "auto":
-        return wanted
-    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not shutil.which("nvidia-smi"):
-        return "cpu"
-    listed = subprocess.run(["nvidia-smi", "--list-gpus"], capture_output=True, check=False)
-    return "gpu" if listed.returncode == 0 and b"GPU" in listed.stdout else "cpu"
+    return wanted if wanted != "auto" else "gpu" if gpu_ids() else "cpu"

@@ -6,6 +6,7 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+from components.data.buckets import is_url
 from components.data.examples import Finding
 from components.figures.blocks import Block, table
 from components.report.page import Page
@@ -64,6 +65,8 @@ def conclude(run: Run, summaries: dict[str, Summary], workspace: Workspace) -> R
 def located(findings: list[Finding], run: Run) -> list[dict[str, str]]:
     """Artifacts hold paths from the data's folder; the user gets paths that open."""
     root = Path(run.data_root) if Path(run.data_root).is_absolute() else Path()
+    if is_url(url := run.config.data.path):
+        return [{"kind": one.kind, "path": f"{url.rstrip('/')}/{one.path}", "message": one.message} for one in findings]
     return [{"kind": one.kind, "path": str(root / one.path), "message": one.message} for one in findings]
 
 
@@ -82,6 +85,7 @@ def _lineage(run: Run) -> list[Block]:
     stages = [[r.name, r.status, r.reason, f"{r.seconds:.1f}", r.key, inputs[r.name]] for r in run.stages]
     versions = {"convpipe's code": code_id(), "listing of the files": run.listing, **library_versions()}
     config = [[key, value] for key, value in run.settings().items() if value is not None]
+    config = [row for row in config if not row[0].startswith("cluster.")]  # a runner's options may be secret
     return [
         table("Stages", ["stage", "status", "reason", "seconds", "artifact", "made from"], stages),
         table("Versions", [], versions.items()),

@@ -1,16 +1,17 @@
 """Running the stages of a frozen run, each only if its artifact is missing."""
 
 import time
-from importlib import import_module
 from pathlib import Path
 from typing import Literal
 
 from components import progress
-from components.errors import Refused
+from components.errors import Preempted, Refused
 from components.files import read_json, write_json
-from components.runtime import start_tensorflow
-from components.stages.job import Job, Summary
+from components.stages.job import Summary
 from pipeline import artifacts
+from pipeline.calls import call_stage
+from pipeline.cluster.places import is_chief
+from pipeline.cluster.supervisor import needs_workers, supervise
 from pipeline.keys import lineages
 from pipeline.reasons import why
 from pipeline.result import Result, conclude
@@ -18,9 +19,15 @@ from pipeline.runs import Run, StageRecord
 from pipeline.stages import Stage
 from pipeline.workspace import Workspace
 
+SUMMARY = "summary.json"
 
-def execute(run: Run, stages: tuple[Stage, ...], workspace: Workspace) -> Result:
-    summaries: dict[str, Summary] = {}
+
+def execute(run: Run, stages: tuple[Stage, ...], workspace: Workspace, is_whole: bool = True) -> Result:
+    """`stages` follow those that the run has done. Unless it `is_whole` with them, it stays unfinished."""
+    if not is_chief():
+        return _assist(run, stages, workspace)
+    summaries = {one.name: read_json(workspace.artifact(one.name, one.key) / SUMMARY, Summary) for one in run.stages}
+    run.status, run.message = "unfinished", None
     run.save(workspace)
     try:
         for stage in stages:
@@ -33,10 +40,10 @@ def execute(run: Run, stages: tuple[Stage, ...], workspace: Workspace) -> Result
         refusal.result = conclude(run, summaries, workspace)
         raise
     except Exception as error:
-        run.status, run.message = "failed", str(error)
+        run.status, run.message = "unfinished" if isinstance(error, Preempted) else "failed", str(error)
         run.save(workspace)
         raise
-    run.status = "done"
+    run.status = "done" if is_whole else "unfinished"
     return conclude(run, summaries, workspace)
 
 
@@ -47,36 +54,40 @@ def run_stage(stage: Stage, run: Run, workspace: Workspace) -> Summary:
     folder = workspace.artifact(stage.name, lineage.key)
     reason = None
 
-    def call(output: Path) -> Summary:
-        if stage.tensorflow:
-            start_tensorflow()
-        folders = {name: workspace.artifact(name, key) for name, key in lineage.inputs.items()}
-        job = Job(
-            lineage.key, folders, output, workspace.packs, Path(run.data_root), Path(run.parent) if run.parent else None
-        )
-        settings = {key.rpartition(".")[2]: run.setting(key) for key in stage.settings}
-        summary: Summary = import_module(f"components.stages.{stage.name}").run(job, **settings)
-        return summary
-
     def fill(partial: Path) -> None:
         nonlocal reason
         reason = why(lineage, run, workspace)
         _announce(stage, reason)
-        write_json(partial / "summary.json", call(partial))
+        if stage.has_workers and needs_workers(run):
+            supervise(run, workspace, partial)
+        else:
+            write_json(partial / SUMMARY, call_stage(stage, run, workspace, partial))
 
     if stage.action:
-        summary = call(run.folder(workspace))
+        summary = call_stage(stage, run, workspace, run.folder(workspace))
         folder = Path(summary.result.get("pushed") or str(run.config.push.to))
         reason = "refused" if summary.refusal else summary.action
         _announce(stage, reason)
     else:
         if not artifacts.make(folder, lineage, fill):
             _announce(stage, None)
-        summary = read_json(folder / "summary.json", Summary)
+        summary = read_json(folder / SUMMARY, Summary)
     seconds = round(time.monotonic() - started, 2)
     status: Literal["ran", "cached"] = "ran" if reason else "cached"
     run.stages.append(StageRecord(stage.name, status, reason or "nothing changed", seconds, str(folder), lineage.key))
     return summary
+
+
+def _assist(run: Run, stages: tuple[Stage, ...], workspace: Workspace) -> Result:
+    """A worker that is not the chief goes as far as the training, and leaves no record."""
+    last = next((place for place, stage in enumerate(stages) if stage.has_workers), None)
+    if last is not None:
+        for stage in stages[:last]:  # whoever comes first makes these, and the others wait
+            run_stage(stage, run, workspace)
+        folder = workspace.artifact(stages[last].name, lineages(run)[stages[last].name].key)
+        if not folder.exists():
+            supervise(run, workspace, folder.with_suffix(".partial"))
+    return Result("", run.id, str(run.config.task), [])
 
 
 def _announce(stage: Stage, reason: str | None) -> None:

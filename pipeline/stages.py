@@ -14,6 +14,7 @@ class Stage:
     inputs: tuple[str, ...]
     settings: tuple[str, ...]  # keys of the frozen config
     tensorflow: bool = False
+    has_workers: bool = False  # it can run in several processes, and on GPUs
     action: bool = False  # it has no artifact, and looks at the world every time
 
 
@@ -27,15 +28,26 @@ STAGES = (
     ),
     Stage("augment", "Augmentation", ("validate",), ("task", "seed", "augment")),
     Stage("build", "Model", ("validate",), ("task", "seed", "device", "model"), tensorflow=True),
-    Stage("train", "Training", ("validate", "augment", "build"), ("seed", "device", "train"), tensorflow=True),
+    Stage(
+        "train",
+        "Training",
+        ("validate", "augment", "build"),
+        ("seed", "device", "train"),
+        tensorflow=True,
+        has_workers=True,
+    ),
     Stage("evaluate", "Evaluation", ("validate", "build", "train"), ("evaluate",), tensorflow=True),
     Stage("export", "Export", ("validate", "build", "train", "evaluate"), ("export",), tensorflow=True),
     Stage("push", "Serving", ("validate", "export"), ("push",), action=True),
 )
 
 
+def stage_named(name: str) -> Stage:
+    stages = {stage.name: stage for stage in STAGES}
+    if name not in stages:
+        raise InputError(f"There is no stage '{name}'. {suggest(name, stages)}")
+    return stages[name]
+
+
 def stages_until(last: str | None) -> tuple[Stage, ...]:
-    names = [stage.name for stage in STAGES]
-    if last is not None and last not in names:
-        raise InputError(f"There is no stage '{last}'. {suggest(last, names)}")
-    return STAGES[: names.index(last) + 1] if last else STAGES
+    return STAGES if last is None else STAGES[: STAGES.index(stage_named(last)) + 1]

@@ -23,6 +23,7 @@ from components.tasks.task import Plan
 from components.training.phases import Phase
 from components.training.recipe import Recipe
 from components.training.stepper import Stepper
+from components.training.team import Team
 
 # name -> input size, learning rate
 FAMILIES = {
@@ -71,7 +72,7 @@ def test_it_overfits_one_batch_and_exports(name):
         Phase("", 1, {layer.name: 1 for layer in model.layers}),
         Recipe(1, None, 3, "adam", rate, 0, 0, "float32"),
     )
-    step = Stepper(model, method.network(model), method, phase, recipe, tf.distribute.get_strategy())
+    step = Stepper(model, method.network(model), method, phase, recipe, Team(tf.distribute.get_strategy()))
     losses = (step((images, {"classes": np.eye(3, dtype="float32")}), rate) for _ in range(60))
     fitted = next(one for one in losses if one["cross-entropy"] < 0.4)
     assert ("auxiliary" in fitted) == (name == "googlenet")

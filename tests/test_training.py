@@ -1,7 +1,6 @@
 import json
 import signal
 import subprocess
-import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -137,25 +136,3 @@ def test_a_killed_run_resumes_to_the_same_weights(colours, stop):
     assert identical(
         convpipe.run(colours, settings, until="train"), convpipe.run(colours, settings, "whole", until="train")
     )
-
-
-TWO_DEVICES = """
-import sys, tensorflow as tf
-(cpu,) = tf.config.list_physical_devices("CPU")
-tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-from components.training import hardware
-hardware.strategy_for = lambda device: tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
-from pipeline.cli.main import main
-main(sys.argv[1:])
-"""
-
-
-@pytest.mark.slow
-def test_two_mirrored_devices_take_the_step_that_one_takes(colours):
-    settings = QUICK | {"model.name": "lenet5", "train.optimizer": "sgd", "train.steps": 1, "train.batch_size": 7}
-    for extra in (settings, QUICK):  # the second has BatchNorm
-        arguments = ["run", colours, "--until", "train", "--workspace", "two", *as_options(extra)]
-        subprocess.run([sys.executable, "-c", TWO_DEVICES, *arguments], check=True)
-    one, two = (weights_of(convpipe.run(colours, settings, workspace, until="train")) for workspace in ("one", "two"))
-    assert all(np.allclose(a, b, atol=1e-5) for a, b in zip(one, two, strict=True))
-    assert history(convpipe.run(colours, QUICK, "two", until="train"))["best"]["metrics"]["accuracy"] == 1

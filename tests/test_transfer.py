@@ -46,11 +46,11 @@ def test_a_detectors_head_trains_on_kept_features(boxes):
 def test_head_first_then_all_at_a_lower_rate_and_resumed_exactly(colours, monkeypatch):
     settings, rates, call = QUICK | {"train.head_first": 0.5, "train.steps": 12}, [], loop.Stepper.__call__
 
-    def watched(stepper, batch, rate):
+    def watched(stepper, batch, *rest):
         rates.append((stepper.phase.rates.get("conv1"), isinstance(batch[0], list)))
         if len(rates) == 12 + 9:
             raise KeyboardInterrupt
-        return call(stepper, batch, rate)
+        return call(stepper, batch, *rest)
 
     monkeypatch.setattr(loop.Stepper, "__call__", watched)
     monkeypatch.setattr(loop.Checkpoint, "is_due", True)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from components.data.buckets import is_url
 from components.serving.portable import FORMATS
 from components.settings import Settings, require_known
 
@@ -21,7 +22,15 @@ class ExportSettings(Settings):
         return [name for name in FORMATS if name in self.formats]
 
 
+def _local(path: str) -> str:
+    if is_url(path):
+        raise ValueError("versions are published by renaming, so it must be a folder; copy from there to a bucket")
+    return path
+
+
 class PushSettings(Settings):
-    to: str | None = Field(None, min_length=1)  # default: serving/NAME in the workspace
+    to: Annotated[str, AfterValidator(_local)] | None = Field(
+        None, min_length=1
+    )  # default: serving/NAME in the workspace
     min: Floors = Field(default_factory=dict)
     override: str | None = Field(None, min_length=1)  # why the gate's comparisons do not hold for this one run

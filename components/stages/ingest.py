@@ -12,7 +12,8 @@ from components.data.readers import reader
 from components.errors import InputError, Unreadable
 from components.files import read_json, write_json
 from components.ops import images
-from components.runtime import cores, quiet_logging
+from components.runtime import cores
+from components.spreading import spread
 from components.stages.job import Job, Summary
 
 FILES_PER_PACK = 1000
@@ -28,7 +29,9 @@ def run(job: Job, max_side: int) -> Summary:
     bundles: list[Bundle] = [new[start : start + size] for start in range(0, len(new), size)]
     bundles += enumerate(listing.shards)
     if bundles:
-        _on_beam(Packer(listing.format, job.data_root, job.packs, max_side, scratch), bundles)
+        spread(Packer(listing.format, job.data_root, job.packs, max_side, scratch), bundles, job.cluster)
+        if (scratch / "error.json").exists():
+            raise InputError(read_json(scratch / "error.json", str))
         job.packs.catalogue(max_side, stored)
 
     entries = list(listing.entries)
@@ -36,6 +39,8 @@ def run(job: Job, max_side: int) -> Summary:
         entries += read_json(scratch / f"{number}.json", list[Entry])
     shutil.rmtree(scratch, ignore_errors=True)
 
+    if any(entry.id not in stored for entry in entries):
+        raise InputError("cluster.runner: its workers stored the files elsewhere. They must see this workspace's path.")
     index = Index([], list(listing.findings))
     for entry in entries:
         if entry.id in stored.records:
@@ -49,7 +54,7 @@ def run(job: Job, max_side: int) -> Summary:
 
 @dataclass(frozen=True)
 class Packer:
-    """Makes one pack of one bundle. It writes its own files, since Beam's sinks do not work on every runner."""
+    """Makes one pack of one bundle."""
 
     format: str
     root: Path
@@ -81,17 +86,3 @@ class Packer:
             if entries[-1].id not in stored:
                 yield entries[-1].id, data
         write_json(self.scratch / f"{number}.json", entries, list[Entry])
-
-
-def _on_beam(packer: Packer, bundles: list[Bundle]) -> None:
-    with quiet_logging():
-        import apache_beam as beam
-        from apache_beam.options.pipeline_options import PipelineOptions
-        from apache_beam.runners.portability.fn_api_runner import FnApiRunner
-
-    # Threads suffice, since Pillow releases the GIL. The default runner would first try to download another.
-    options = PipelineOptions([], direct_running_mode="multi_threading", direct_num_workers=min(cores(), len(bundles)))
-    with quiet_logging(), beam.Pipeline(FnApiRunner(), options) as pipeline:
-        _ = pipeline | beam.Create(bundles) | "Pack" >> beam.Map(packer)
-    if (packer.scratch / "error.json").exists():
-        raise InputError(read_json(packer.scratch / "error.json", str))

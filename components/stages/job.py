@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from components.cluster import ClusterSettings
 from components.data.examples import Finding, Index
 from components.data.packs import Packs
 from components.figures.blocks import Block
@@ -20,6 +21,8 @@ class Job:
     packs: Packs
     data_root: Path
     parent: Path | None = None  # the export that `model.weights` means
+    cluster: ClusterSettings = field(default_factory=ClusterSettings)
+    is_worker: bool = False  # one of several processes
 
     def unseen_index(self) -> Index:
         """The validated examples, without the held-out ones that a warm start's ancestors trained on."""

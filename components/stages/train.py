@@ -8,7 +8,7 @@ import keras
 import tensorflow as tf
 
 from components import progress, transforms
-from components.errors import ConvpipeError
+from components.errors import ConvpipeError, InputError
 from components.figures import charts
 from components.figures.blocks import Block, Gallery, table
 from components.files import read_json, write_json
@@ -24,6 +24,7 @@ from components.training.loop import Loop
 from components.training.phases import plan_phases
 from components.training.recipe import Recipe, resolve
 from components.training.settings import TrainSettings
+from components.training.team import Team
 
 
 def run(job: Job, seed: int, device: str, train: TrainSettings) -> Summary:
@@ -34,44 +35,66 @@ def run(job: Job, seed: int, device: str, train: TrainSettings) -> Summary:
     if device == "cpu" if train.deterministic is None else train.deterministic:
         tf.config.experimental.enable_op_determinism()
     keras.utils.set_random_seed(seed)
-    strategy = hardware.strategy_for(device)
-    with strategy.scope():
+    team = hardware.team_for(device, job.cluster.devices, job.is_worker)
+    with team.strategy.scope():
         model = keras.saving.load_model(job.inputs["build"] / "model.keras", compile=False)
 
     defaults, precision = method.defaults(examples, device), hardware.fastest_precision(device, plan.backbone)
-    recipe = resolve(train, defaults, len(examples), precision, architecture_named(plan.backbone).rate)
+    recipe = resolve(train, defaults, len(examples), precision, architecture_named(plan.backbone).rate, device)
+    _announce(recipe, len(examples), device, team)
+    augment = read_json(job.inputs["augment"] / "recipe.json", transforms.Recipe)
+    is_usual = augment in ([], list(map(transforms.parse, default_augment(task, plan.kind))))
+    feed = Feed(task, method, job.packs, examples, augment, seed, team.share, defaults.augment_until if is_usual else 1)
+    log = Board(job.output / "tensorboard").add if train.tensorboard and team.is_chief else lambda check: None
+    if train.tensorboard:
+        progress.note(f"to watch: tensorboard --logdir {shlex.quote(str(job.output.parent))}")
+    phases = plan_phases(model, plan, train, defaults, device)
+    shared = [layer for layer in model.layers if train.sync_batch_norm and layer.name in phases[-1].rates]
+    with hardware.precision(model, recipe.precision), hardware.synchronised(shared):
+        loop = Loop(
+            model, phases, recipe, feed, index.split("validation"), team, job.output / CHECKPOINTS, log, is_usual
+        )
+        try:
+            state = loop.run(started)
+        except tf.errors.ResourceExhaustedError as error:
+            raise ConvpipeError(
+                f"The {device.upper()} ran out of memory. Try train.accumulate={2 * recipe.accumulate}, which keeps the "
+                f"batch; or train.batch_size={max(1, recipe.batch_size // 2)}, or a smaller model.input_size."
+            ) from error
+    if not team.is_chief:
+        return Summary()
+
+    model.trainable = True
+    model.save(job.output / "model.keras")
+    recipe = replace(recipe, steps=state.steps)
+    write_json(job.output / "history.json", {"recipe": asdict(recipe), **asdict(state)}, indent=2)
+    return Summary(_describe(task, recipe, state, len(examples), f"{device}, {_replicas(team)}"))
+
+
+def _announce(recipe: Recipe, examples: int, device: str, team: Team) -> None:
+    parts = team.strategy.num_replicas_in_sync * recipe.accumulate
+    if parts > 1 and recipe.batch_size < 2 * parts:
+        raise InputError(
+            f"train.batch_size is the batch of all replicas together, and {recipe.batch_size} is too few for {parts} "
+            f"parts of at least two. Set it to {2 * parts} or more."
+        )
     budget = (
-        f"{recipe.steps:,} steps ({_epochs(recipe, len(examples))} epochs)"
+        f"{recipe.steps:,} steps ({_epochs(recipe, examples)} epochs)"
         if recipe.steps
         else f"{recipe.minutes:g} minutes"
     )
     progress.note(
         f"{budget}, batch size {recipe.batch_size}, {recipe.optimizer} at {recipe.learning_rate:g}, "
         f"{recipe.precision} on the {device.upper()}"
+        + f", {_replicas(team)}"
+        * (team.strategy.num_replicas_in_sync > 1)
     )
-    feed = Feed(
-        task, method, job.packs, examples, read_json(job.inputs["augment"] / "recipe.json", transforms.Recipe), seed
-    )
-    is_usual = feed.recipe in ([], list(map(transforms.parse, default_augment(task, plan.kind))))
-    log = Board(job.output / "tensorboard").add if train.tensorboard else lambda check: None
-    if train.tensorboard:
-        progress.note(f"to watch: tensorboard --logdir {shlex.quote(str(job.output.parent))}")
-    with hardware.precision(model, recipe.precision):
-        phases = plan_phases(model, plan, train, defaults, device)
-        loop = Loop(
-            model, phases, recipe, feed, index.split("validation"), strategy, job.output / CHECKPOINTS, log, is_usual
-        )
-        try:
-            state = loop.run(started)
-        except tf.errors.ResourceExhaustedError as error:
-            remedy = f"Try train.batch_size={max(1, recipe.batch_size // 2)}, or a smaller model.input_size."
-            raise ConvpipeError(f"The {device.upper()} ran out of memory. {remedy}") from error
+    if remedy := hardware.unused_gpu(device):
+        progress.note(remedy)
 
-    model.trainable = True
-    model.save(job.output / "model.keras")
-    recipe = replace(recipe, steps=state.steps)
-    write_json(job.output / "history.json", {"recipe": asdict(recipe), **asdict(state)}, indent=2)
-    return Summary(_describe(task, recipe, state, len(examples), device))
+
+def _replicas(team: Team) -> str:
+    return f"{progress.counted(team.size, 'worker')} of {progress.counted(team.local_replicas, 'device')}"
 
 
 def _epochs(recipe: Recipe, examples: int) -> str:

@@ -31,6 +31,7 @@ class Defaults:
     batch_size: int
     learning_rate: float
     weight_decay: float
+    augment_until: float = 1  # the share of the steps for which the default augmentation is on
     head_rate: float = 1  # with pretrained weights: the factors on the rate,
     backbone_rate: float = 0.1
     frozen_stride: int = 16  # and, on a CPU, the finest maps whose layers train

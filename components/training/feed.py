@@ -32,7 +32,11 @@ class Feed:
         examples: Sequence[Example],
         recipe: Sequence[Transform],
         seed: int,
+        share: slice = slice(None),
+        augment_until: float = 1,
     ) -> None:
+        """Of each batch, only this worker's `share` is read."""
+        self.share, self.augment_until = share, augment_until
         self.task, self.method, self.packs = task, method, packs
         self.examples, self.recipe, self.seed = examples, recipe, seed
         self._resized: dict[str, Any] = {}
@@ -41,9 +45,9 @@ class Feed:
 
     def batch(self, step: int, size: int, progress: float = 0) -> Batch:
         positions, chosen = self._chosen(step, size)
+        recipe = self.recipe if progress < self.augment_until else []
         views = [
-            self._view(example, position, progress, self.recipe)
-            for example, position in zip(chosen, positions, strict=True)
+            self._view(example, position, progress, recipe) for example, position in zip(chosen, positions, strict=True)
         ]
         return np.stack([np.asarray(view.image) for view in views]), self.method.targets(chosen, views)
 
@@ -66,7 +70,7 @@ class Feed:
         return prefetch(stack, range(0, len(examples), kind.batch_size))
 
     def _chosen(self, step: int, size: int) -> tuple[range, list[Example]]:
-        positions = range(step * size, (step + 1) * size)
+        positions = range(step * size, (step + 1) * size)[self.share]
         places = (divmod(position, len(self.examples)) for position in positions)
         return positions, [self.examples[self._order(epoch)[place]] for epoch, place in places]
 

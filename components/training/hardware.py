@@ -1,7 +1,9 @@
 """The strategy and the precision for the devices at hand."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import keras
@@ -9,18 +11,40 @@ import tensorflow as tf
 
 from components.errors import InputError
 from components.models import architecture_named
+from components.training.team import Team
 
 
-def strategy_for(device: str) -> tf.distribute.Strategy:
-    gpus = tf.config.list_logical_devices("GPU")
-    if device == "cpu":
-        return tf.distribute.OneDeviceStrategy("/cpu:0") if gpus else tf.distribute.get_strategy()
-    if not gpus:
+@cache
+def team_for(device: str, logical_cpus: int = 1, is_worker: bool = False) -> Team:
+    """A worker finds the others in TF_CONFIG. Workers and logical devices must be set up before any other work."""
+    gpus = tf.config.list_physical_devices("GPU")
+    if device == "gpu" and not gpus:
         raise InputError(
             "The run is set up for a GPU, but TensorFlow finds none that it can use. Install convpipe with its "
             "`gpu` extra, which brings the CUDA libraries, or set train.device=cpu."
         )
-    return tf.distribute.MirroredStrategy() if len(gpus) > 1 else tf.distribute.get_strategy()
+    if device == "cpu" and logical_cpus > 1:
+        tf.config.set_logical_device_configuration(
+            tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * logical_cpus
+        )
+    if is_worker:
+        strategy = tf.distribute.MultiWorkerMirroredStrategy()
+        cluster = strategy.cluster_resolver
+        return Team(strategy, cluster.task_id, cluster.cluster_spec().num_tasks("worker"))
+    if device == "gpu":
+        return Team(tf.distribute.MirroredStrategy() if len(gpus) > 1 else tf.distribute.get_strategy())
+    if logical_cpus > 1:
+        return Team(tf.distribute.MirroredStrategy(tf.config.list_logical_devices("CPU")))
+    return Team(tf.distribute.OneDeviceStrategy("/cpu:0") if gpus else tf.distribute.get_strategy())
+
+
+def unused_gpu(device: str) -> str | None:
+    """The remedy, if training is on the CPU of a machine with a GPU."""
+    if device == "gpu" or not (tf.config.list_physical_devices("GPU") or Path("/dev/nvidia0").exists()):
+        return None
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return "a GPU is present, but CUDA_VISIBLE_DEVICES hides it; unset that to train on it"
+    return "a GPU is present but unused; to train on it, install the `gpu` extra and set train.device=gpu"
 
 
 def fastest_precision(device: str, backbone: str) -> str:
@@ -35,9 +59,12 @@ def fastest_precision(device: str, backbone: str) -> str:
 
 @contextmanager
 def precision(model: keras.Model, policy: str) -> Iterator[None]:
-    """Compute in that precision for a while. The layers that give the outputs stay float32, as do all variables."""
+    """Compute in that precision for a while. The layers that give the outputs stay float32, as do all variables.
+
+    So does the first scaling: raw values such as 900.01 would not survive 16 bits.
+    """
     ends = {id(tensor) for tensor in (*model.inputs, *model.outputs)}
-    inner = [layer for layer in model.layers if id(layer.output) not in ends]
+    inner = [one for one in model.layers if id(one.output) not in ends and not isinstance(one, keras.layers.Rescaling)]
     for layer in inner:
         layer.dtype_policy = policy
     try:
@@ -45,3 +72,16 @@ def precision(model: keras.Model, policy: str) -> Iterator[None]:
     finally:
         for layer in inner:
             layer.dtype_policy = "float32"
+
+
+@contextmanager
+def synchronised(layers: list[keras.Layer]) -> Iterator[None]:
+    """For a while, the BatchNorm among these takes its statistics from all replicas."""
+    norms = [layer for layer in layers if isinstance(layer, keras.layers.BatchNormalization)]
+    for layer in norms:
+        layer.synchronized = True
+    try:
+        yield
+    finally:
+        for layer in norms:
+            layer.synchronized = False

@@ -1,6 +1,7 @@
 """The training loop. It sees a method and its phases, never a particular task."""
 
 import math
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, pairwise
@@ -11,20 +12,22 @@ import tensorflow as tf
 
 from components import progress
 from components.data.examples import Example
-from components.errors import ConvpipeError
+from components.errors import ConvpipeError, InputError, Preempted
 from components.runtime import cores
+from components.training.budget import seconds_per_call, seconds_per_step
 from components.training.checkpoint import Check, Checkpoint, State, Weights, assign, read
 from components.training.feed import Batch, Feed, prefetch
 from components.training.optimizers import schedule
 from components.training.phases import Phase
+from components.training.preemption import noticing_sigterm
 from components.training.recipe import Recipe
 from components.training.stepper import Stepper
+from components.training.team import Team
 from components.training.trunk import Trunk
 from components.training.validator import Validator
 
 MOST_CHECKS = 10
 IMAGES_PER_VALIDATED_IMAGE = 6  # at least this many are trained on between checks, so that checks stay cheap
-TIMING_SECONDS = 3.0
 AVERAGING_POWER = 5  # a step counts as its number to one less than this
 MOST_AVERAGED, LEAST_AVERAGING_GAP = 200, 4  # each update copies all weights from the device
 
@@ -37,15 +40,15 @@ class Loop:
         recipe: Recipe,
         feed: Feed,
         validation: Sequence[Example],
-        strategy: tf.distribute.Strategy,
+        team: Team,
         folder: Path,
         log: Callable[[Check], None],
         may_skip_augmentation: bool = False,
     ) -> None:
-        self.model, self.recipe, self.feed = model, recipe, feed
+        self.model, self.recipe, self.feed, self.team = model, recipe, feed, team
         self.task, self.method = feed.task, feed.method
-        self.trunk = Trunk(model, feed)
-        self.validator = Validator(model, feed, self.trunk, validation)
+        self.trunk = Trunk(model, feed, team)
+        self.validator = Validator(model, feed, self.trunk, validation, team)
         # Features that are computed once cannot be augmented, so a recipe of the user's own comes first.
         self.reuses = (
             may_skip_augmentation and phases[0].is_head_only and self.trunk.fits(len(feed.examples) + len(validation))
@@ -53,7 +56,7 @@ class Loop:
         network = self.method.network(model)
         self.steppers = [
             Stepper(
-                model, self.trunk.network if self._on_features(phase) else network, self.method, phase, recipe, strategy
+                model, self.trunk.network if self._on_features(phase) else network, self.method, phase, recipe, team
             )
             for phase in phases
         ]
@@ -69,10 +72,10 @@ class Loop:
         if self.reuses:  # before any weights are restored, and always in this order, so that resuming is exact
             progress.note("the frozen backbone's features are computed once, without augmentation")
             self.trunk.learn([*self.feed.examples, *self.validator.examples])
-        state = self._resume() if self.checkpoint.path.exists() else self._begin(started)
+        state = self._resume() if self.team.agree(self.checkpoint.path.exists()) else self._begin(started)
         check_steps = self._check_steps(state.steps)
         averaging_gap = max(LEAST_AVERAGING_GAP, state.steps // MOST_AVERAGED)
-        with progress.bar("training", state.steps, state.step) as advance:
+        with progress.bar("training", state.steps, state.step) as advance, noticing_sigterm() as asked_to_stop:
             for stepper, span in zip(self.steppers, self._spans(state.steps), strict=True):
                 steps = range(max(span.start, state.step), span.stop)
                 if not self._on_features(stepper.phase):
@@ -80,15 +83,20 @@ class Loop:
                 batches = self._batches(stepper, steps, state.steps)
                 for step, batch in zip(steps, batches, strict=True):
                     rate = self.recipe.learning_rate * schedule(step - span.start, len(span), self.recipe.warmup)
-                    losses = stepper(batch, rate)
+                    losses = stepper(batch, rate, asked_to_stop.is_set())
                     self._count_step(state, losses, rate)
                     is_checked = state.step in check_steps
                     if is_checked or state.step % averaging_gap == 0:
                         self._update_average(state)
                     if is_checked:
                         self._check(state, self._on_features(stepper.phase))
-                    if self.checkpoint.is_due:
+                    if self.team.is_chief and (self.checkpoint.is_due or stepper.is_stopping):
                         self._save(state, read(stepper.optimizer.variables))
+                    if stepper.is_stopping:
+                        self.team.agree(0)  # nobody leaves while the chief is writing
+                        raise Preempted(
+                            f"Stopped by SIGTERM, and saved at step {state.step:,}. The same command goes on."
+                        )
                     advance(detail=f" {stepper.phase.name}, loss {sum(losses.values()):.3f}")
         assign(self.variables, self.best)
         return state
@@ -104,15 +112,21 @@ class Loop:
 
     def _begin(self, started: float) -> State:
         worth_checking = self.method.initialise(self.model, self.feed.examples, self.trunk.features)
-        state = State(self.recipe.steps or self._steps_in_time(started), _threads())
+        if self.team.size > 1:  # on other processors, the same start would be rounded otherwise
+            assign(self.variables, self.team.from_chief(read(self.variables)))
+        state = State(self.recipe.steps or int(self.team.agree(self._steps_in_time(started))), _threads())
         self.average = read(self.variables)
         if worth_checking:
             self._check(state, self.reuses)
-        self._save(state, [])
+        if self.team.is_chief:
+            self._save(state, [])
         return state
 
     def _resume(self) -> State:
+        if not self.checkpoint.path.exists():
+            raise InputError(f"This worker does not see {self.checkpoint.path}. All must share the workspace.")
         state, saved = self.checkpoint.load()
+        self.team.agree(0)  # the chief must not save again while another is reading
         assign(self.variables, saved["model"])
         self.best, self.average = saved["best"], saved["average"]
         for stepper, span in zip(self.steppers, self._spans(state.steps), strict=True):
@@ -169,6 +183,10 @@ class Loop:
 
     def _check(self, state: State, from_features: bool) -> None:
         current = read(self.variables)
+        if self.team.size > 1:  # unless it is synchronised, each worker's BatchNorm has statistics of its own
+            own = [place for place, variable in enumerate(self.variables) if variable.name.startswith("moving_")]
+            shared = dict(zip(own, self.team.from_chief([self.average[place] for place in own]), strict=True))
+            self.average = [shared.get(place, value) for place, value in enumerate(self.average)]
         assign(self.variables, self.average)
         metrics = self.validator.metrics(from_features)
         assign(self.variables, current)
@@ -186,35 +204,22 @@ class Loop:
         progress.note(f"step {state.step:,} of {state.steps:,}: {loss}validation {figure}")
 
     def _steps_in_time(self, started: float) -> int:
-        """The steps that fit the budget in minutes, with their checks, by a short timing that leaves no trace."""
-        budget = 60 * (self.recipe.minutes or 0)
-        timing = min(TIMING_SECONDS, budget / 20)
-        step_seconds = sum(stepper.phase.share * self._time_step(stepper, timing) for stepper in self.steppers)
-        some = self.validator.examples[: self.method.kind.batch_size]
-        for _ in range(2):  # the first traces
-            start = time.monotonic()
-            list(self.validator.answers(some, self._on_features(self.steppers[-1].phase)))
-        check_seconds = (time.monotonic() - start) * len(self.validator.examples) / len(some)
+        budget, some = 60 * (self.recipe.minutes or 0), self.validator.examples[: self.method.kind.batch_size]
+        step_seconds = sum(
+            one.phase.share
+            * seconds_per_step(one, self._batches(one, range(1000), 10**6), self.variables, budget, self.team)
+            for one in self.steppers
+        )
+        from_features = self._on_features(self.steppers[-1].phase)
+        check_seconds = seconds_per_call(lambda: list(self.validator.answers(some, from_features)))
+        check_seconds *= len(self.validator.examples) / len(some) / self.team.size
         left = budget - (time.monotonic() - started)
         checks = len(self._check_steps(max(1, int(left / step_seconds))))
         # A budget that the set-up alone has used still gets a fair part of its steps.
         return max(1, int(max(left - checks * check_seconds, budget / 4) / step_seconds))
 
-    def _time_step(self, stepper: Stepper, seconds: float) -> float:
-        variables = [*self.variables, *stepper.optimizer.variables]
-        before = read(variables)
-        start, timed = 0.0, 0
-        for number, batch in enumerate(self._batches(stepper, range(1000), 10**6)):
-            stepper(batch, 0.0)
-            if number == 1:  # the first steps trace and allocate
-                start = time.monotonic()
-            timed = number - 1
-            if timed > 0 and time.monotonic() - start > seconds:
-                break
-        each = (time.monotonic() - start) / timed
-        assign(variables, before)
-        return each
-
 
 def _threads() -> int:
-    return int(tf.config.threading.get_intra_op_parallelism_threads() or cores())
+    return int(
+        tf.config.threading.get_intra_op_parallelism_threads() or os.environ.get("TF_NUM_INTRAOP_THREADS") or cores()
+    )

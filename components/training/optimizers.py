@@ -31,6 +31,9 @@ def create(
                 self.assign_sub(variable, variable * (rate * weight_decay))
             super().update_step(gradient, variable, rate)
 
+        def _all_reduce_sum_gradients(self, pairs: Any) -> Any:
+            return pairs  # the stepper has done that
+
     optimizer = WithFactors(global_clipnorm=MAX_GRADIENT_NORM, **arguments)
     if scale_loss:
         optimizer = keras.optimizers.LossScaleOptimizer(optimizer)

@@ -18,10 +18,12 @@ class Recipe:
     weight_decay: float
     warmup: float
     precision: str
+    accumulate: int = 1
+    xla: bool = False
 
 
 def resolve(
-    settings: TrainSettings, defaults: Defaults, examples: int, fastest_precision: str, rate: float = 1
+    settings: TrainSettings, defaults: Defaults, examples: int, fastest_precision: str, rate: float, device: str
 ) -> Recipe:
     batch_size = settings.batch_size or defaults.batch_size
     steps = settings.steps or math.ceil((settings.epochs or defaults.epochs) * examples / batch_size)
@@ -37,4 +39,6 @@ def resolve(
         weight_decay=usual_decay if settings.weight_decay is None else settings.weight_decay,
         warmup=settings.warmup,
         precision=fastest_precision if settings.precision == "auto" else settings.precision,
+        accumulate=settings.accumulate,
+        xla=(device == "gpu" and not settings.sync_batch_norm) if settings.xla is None else settings.xla,
     )

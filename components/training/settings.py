@@ -21,6 +21,9 @@ class TrainSettings(Settings):
     freeze: Literal["backbone", "none"] | Annotated[int, Field(ge=0)] | None = None  # or the first so many blocks
     head_first: float = Field(0, ge=0, lt=1)  # the share of the steps in which only the head trains
     backbone_rate: float | None = Field(None, gt=0)  # a factor on the learning rate
+    accumulate: int = Field(1, ge=1, le=64)  # parts that a replica's share of a batch goes through in
+    sync_batch_norm: bool = False
+    xla: bool | None = None  # on a GPU
     device: Literal["auto", "cpu", "gpu"] = "auto"
     precision: Literal["auto", "float32", "mixed_bfloat16", "mixed_float16"] = "auto"
     deterministic: bool | None = None  # on a CPU unless false, on a GPU only if true
@@ -31,4 +34,6 @@ class TrainSettings(Settings):
         given = [name for name in BUDGETS if getattr(self, name) is not None]
         if len(given) > 1:
             raise ValueError(f"{' and '.join(given)} are both set. Keep one budget")
+        if self.xla and self.sync_batch_norm:
+            raise ValueError("XLA cannot compile synchronised BatchNorm. Keep one of xla and sync_batch_norm")
         return self

@@ -12,24 +12,24 @@ from components.training import optimizers
 from components.training.feed import Batch
 from components.training.phases import Phase
 from components.training.recipe import Recipe
+from components.training.team import Team
+
+Losses = dict[str, tf.Tensor]
 
 
 class Stepper:
     def __init__(
-        self,
-        model: keras.Model,
-        network: Callable[..., Any],
-        method: Method,
-        phase: Phase,
-        recipe: Recipe,
-        strategy: tf.distribute.Strategy,
+        self, model: keras.Model, network: Callable[..., Any], method: Method, phase: Phase, recipe: Recipe, team: Team
     ) -> None:
         """`network` is the model, or the part of it that follows the batches' inputs."""
-        self.model, self._network, self.method, self.phase, self.strategy = model, network, method, phase, strategy
+        self.model, self.method, self.phase, self.team, self.parts = model, method, phase, team, recipe.accumulate
+        self._network = lambda inputs: network(inputs, training=True)
+        if recipe.xla:  # the network alone: losses have shapes that vary, and collectives do not compile
+            self._network = tf.function(self._network, jit_compile=True, autograph=False)
         self._freeze()
         self.variables = model.trainable_variables
         rates = {id(v): phase.rates[layer.name] for layer in model.layers for v in layer.trainable_variables}
-        with strategy.scope():
+        with team.strategy.scope():
             self.optimizer = optimizers.create(
                 recipe.optimizer,
                 recipe.weight_decay,
@@ -37,45 +37,64 @@ class Stepper:
                 [rates[id(variable)] for variable in self.variables],
                 scale_loss=recipe.precision == "mixed_float16",
             )
+        self.is_stopping = False  # whether any worker asked for that in the last step
         self._step: Any = None
 
-    def __call__(self, batch: Batch, learning_rate: float) -> dict[str, float]:
-        """Take a step, and return the batch's losses."""
+    def __call__(self, batch: Batch, learning_rate: float, wants_to_stop: bool = False) -> dict[str, float]:
+        """Take a step on this worker's share of a batch, and return the whole batch's losses."""
         if self._step is None:
             self._freeze()  # the trace fixes which layers train
             # The sizes of the targets differ between batches; only their ranks are fixed, so one trace serves all.
             inputs, targets = batch
             shapes = {name: tf.TensorSpec([None] * array.ndim, array.dtype) for name, array in targets.items()}
-            signature = [
-                tf.nest.map_structure(lambda x: tf.TensorSpec(x.shape, x.dtype), inputs),
-                shapes,
-                tf.TensorSpec([]),
-            ]
+            own = tf.nest.map_structure(lambda x: tf.TensorSpec(x.shape, x.dtype), inputs)
+            signature = [own, shapes, tf.TensorSpec([]), tf.TensorSpec([])]
             self._step = tf.function(self._all_replicas, input_signature=signature, autograph=False)
-        return {name: float(loss) for name, loss in self._step(*batch, np.float32(learning_rate)).items()}
+        losses, stops = self._step(*batch, np.float32(learning_rate), np.float32(wants_to_stop))
+        self.is_stopping = bool(stops)
+        return {name: float(loss) for name, loss in losses.items()}
 
     def _freeze(self) -> None:
         for layer in self.model.layers:
             layer.trainable = layer.name in self.phase.rates or not layer.weights
 
-    def _all_replicas(self, inputs: Any, targets: dict[str, tf.Tensor], rate: tf.Tensor) -> dict[str, tf.Tensor]:
+    def _all_replicas(self, inputs: Any, targets: Losses, rate: tf.Tensor, stop: tf.Tensor) -> tuple[Losses, tf.Tensor]:
         self.optimizer.learning_rate = rate
+        strategy, count = self.team.strategy, self.team.local_replicas
+        shares = strategy.experimental_distribute_values_from_function(
+            lambda context: _part((inputs, targets), context.replica_id_in_sync_group % count, count)
+        )
+        losses, stops = strategy.run(self._one_replica, (*shares, stop))
+        return tf.nest.map_structure(lambda same: strategy.experimental_local_results(same)[0], (losses, stops))
 
-        def share(context: Any) -> Any:
-            part = slice(context.replica_id_in_sync_group, None, context.num_replicas_in_sync)
-            return tf.nest.map_structure(lambda tensor: tensor[part], (inputs, targets))
+    def _one_replica(self, inputs: Any, targets: Losses, stop: tf.Tensor) -> tuple[Losses, tf.Tensor]:
+        sums, total = None, 0.0
+        for number in range(self.parts):
+            with tf.control_dependencies(tf.nest.flatten(sums or [])):  # one part at a time, or no memory is saved
+                part = tf.nest.map_structure(tf.identity, _part((inputs, targets), number, self.parts))
+            found, count = self._gradients(*part)
+            if self.parts > 1:  # each part is a mean over its own count, so it weighs as much as that
+                found, total = tf.nest.map_structure(lambda x, weight=count: x * weight, found), total + count
+            sums = tf.nest.map_structure(tf.add, sums, found) if sums else found
+        if self.parts > 1:
+            sums = tf.nest.map_structure(lambda x: x / total, sums)
+        # Summed before the optimizer, which would clip each replica's gradients by themselves.
+        (gradients, losses), stops = tf.distribute.get_replica_context().all_reduce("SUM", (sums, stop))
+        self.optimizer.apply(gradients, self.variables)
+        return losses, stops
 
-        losses = self.strategy.run(self._one_replica, self.strategy.experimental_distribute_values_from_function(share))
-        return {name: self.strategy.reduce("SUM", loss, axis=None) for name, loss in losses.items()}
-
-    def _one_replica(self, inputs: Any, targets: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-        replicas = tf.distribute.get_replica_context()
+    def _gradients(self, inputs: Any, targets: Losses) -> tuple[tuple[list[tf.Tensor], Losses], tf.Tensor]:
+        """With the losses, each divided by its count on all replicas; and the first of those counts."""
         with tf.GradientTape() as tape:
-            outputs = self._network(tf.nest.map_structure(lambda x: tf.cast(x, tf.float32), inputs), training=True)
-            losses = {
-                name: total / tf.maximum(replicas.all_reduce("SUM", tf.stop_gradient(count)), 1.0)
-                for name, (total, count) in self.method.losses(outputs, targets).items()
-            }
+            outputs = self._network(tf.nest.map_structure(lambda x: tf.cast(x, tf.float32), inputs))
+            pairs = self.method.losses(outputs, targets)
+            own = tf.stop_gradient(tf.stack([count for _, count in pairs.values()]))
+            counts = tf.maximum(tf.distribute.get_replica_context().all_reduce("SUM", own), 1.0)
+            losses = {name: total / counts[place] for place, (name, (total, _)) in enumerate(pairs.items())}
             loss = self.optimizer.scale_loss(tf.add_n(list(losses.values())))
-        self.optimizer.apply(tape.gradient(loss, self.variables), self.variables)
-        return losses
+        gradients = tape.gradient(loss, [one.value for one in self.variables], unconnected_gradients="zero")
+        return (list(map(tf.convert_to_tensor, gradients)), losses), counts[0]
+
+
+def _part(batch: Any, number: int, parts: int) -> Any:
+    return batch if parts == 1 else tf.nest.map_structure(lambda tensor: tensor[number::parts], batch)

@@ -14,6 +14,7 @@ from components.data.examples import Example
 from components.models.anatomy import split_at_head
 from components.models.fusion import fused
 from components.training.feed import Feed
+from components.training.team import Team
 
 MOST_BYTES = 2**31
 
@@ -21,9 +22,9 @@ MOST_BYTES = 2**31
 class Trunk:
     """What it remembers is true until the backbone is first trained."""
 
-    def __init__(self, model: keras.Model, feed: Feed) -> None:
+    def __init__(self, model: keras.Model, feed: Feed, team: Team) -> None:
         self.backbone, self._head = split_at_head(model)
-        self.feed, self._known = feed, dict[str, list[np.ndarray]]()
+        self.feed, self.team, self._known = feed, team, dict[str, list[np.ndarray]]()
         network = feed.method.network(self.backbone)
         self._embed = tf.function(
             lambda inputs: tf.nest.flatten(network(tf.cast(inputs, tf.float32))),
@@ -43,12 +44,14 @@ class Trunk:
         missing = list({one.record.id: one for one in examples if one.record.id not in self._known}.values())
         if not missing:
             return
-        ids = (example.record.id for example in missing)
+        size = self.feed.method.kind.batch_size * self.team.size
+        batches = self.feed.canvases(missing[self.team.share])
         with progress.bar("features", len(missing)) as advance:
-            for batch in self.feed.canvases(missing):
-                for parts in zip(*(tensor.numpy() for tensor in self._embed(batch)), strict=True):
-                    self._known[next(ids)] = list(parts)
-                advance(len(batch))
+            for part in (missing[start : start + size] for start in range(0, len(missing), size)):
+                own = [tensor.numpy() for tensor in self._embed(next(batches))] if part[self.team.share] else []
+                for example, *features in zip(part, *self.team.together(own), strict=True):
+                    self._known[example.record.id] = features
+                advance(len(part))
 
     def features(self, examples: Sequence[Example]) -> list[np.ndarray]:
         """One array for each tensor that the head reads."""

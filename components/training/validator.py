@@ -12,16 +12,24 @@ from components.data.examples import Example
 from components.tasks.method import rows
 from components.tasks.task import Answer, Metrics, Outcome, image_sizes
 from components.training.feed import Feed
+from components.training.team import Team
 from components.training.trunk import Trunk
 
 
 class Validator:
-    def __init__(self, model: keras.Model, feed: Feed, trunk: Trunk, examples: Sequence[Example]) -> None:
+    def __init__(self, model: keras.Model, feed: Feed, trunk: Trunk, examples: Sequence[Example], team: Team) -> None:
+        self.team = team
         self.model, self.feed, self.trunk, self.examples = model, feed, trunk, examples
         self.calibration = feed.task.uncalibrated(feed.method.plan.classes)
 
     def metrics(self, from_features: bool) -> Metrics:
-        answers = list(self.answers(self.examples, from_features))
+        """Each worker answers its share, so every example counts once."""
+        answers = list(self.answers(self.examples[self.team.share], from_features))
+        if self.team.size > 1:
+            names = sorted(answers[0]) if answers else []
+            columns = self.team.together([_plain([answer[name] for answer in answers]) for name in names])
+            names = self.team.from_chief([np.array(names)])[0].tolist()
+            answers = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
         return self.feed.task.measure(Outcome(self.examples, answers, self.feed.method.plan.classes, self.calibration))
 
     def answers(self, examples: Sequence[Example], from_features: bool) -> Iterator[Answer]:
@@ -46,3 +54,8 @@ class Validator:
             return self.feed.method.answer(outputs, sizes, self.calibration)
 
         return tf.function(answer, input_signature=[spec, tf.TensorSpec([None, 2], tf.int32)], autograph=False)
+
+
+def _plain(values: list[Any]) -> np.ndarray:
+    array = np.array(values)
+    return array.astype("S") if array.dtype == object else array

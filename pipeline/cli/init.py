@@ -3,6 +3,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from components.data.archives import is_archive, unpack
+from components.data.buckets import is_url, mirror
 from components.data.classes import natural_order
 from components.data.readers import scan
 from components.data.source import Source
@@ -52,8 +53,9 @@ def init(data: DataArgument) -> None:
     given = load_config(data).data
     path = given.path
     with TemporaryDirectory() as scratch:
+        local = str(mirror(path, Path(scratch) / "bucket")) if is_url(path) else path
         listing = scan(
-            Source(str(unpack(Path(path), Path(scratch) / "data")) if is_archive(path) else path), given.format
+            Source(str(unpack(Path(local), Path(scratch) / "data")) if is_archive(local) else local), given.format
         )
     task = task_named(listing.task)
     classes = natural_order(name for entry in listing.entries for name in entry.labels.class_names())

@@ -3,26 +3,16 @@
 import errno
 import os
 import sys
+from pkgutil import resolve_name
 
 import typer
 
 from components import progress
 from components.errors import ConvpipeError
-from pipeline.cli import (
-    compare,
-    evaluate,
-    export,
-    gc,
-    init,
-    inspect,
-    predict,
-    rollback,
-    run,
-    runs,
-    schedule,
-    score,
-    serve,
-    summary,
+
+COMMANDS = (
+    *("run", "init", "predict", "evaluate", "score", "summary", "inspect"),
+    *("runs", "compare", "schedule", "rollback", "gc", "serve", "export", "compile", "stage"),
 )
 
 app = typer.Typer(
@@ -32,23 +22,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (
-    run,
-    init,
-    predict,
-    evaluate,
-    score,
-    runs,
-    compare,
-    schedule,
-    serve,
-    rollback,
-    gc,
-    export,
-    summary,
-    inspect,
-):
-    app.command()(getattr(module, module.__name__.rpartition(".")[2]))
+for name in COMMANDS:
+    app.command()(resolve_name(f"pipeline.cli.{name}:{name}"))
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -4,12 +4,18 @@ from typing import Annotated
 
 import typer
 
+from components.cluster import ClusterSettings
 from components.errors import InputError
 from components.progress import counted, printable
 from components.serving.coco_results import CocoResults
 from components.serving.drawings import Drawings
+from components.serving.manifest import Manifest, find_export
 from components.serving.model import Model, Prediction
-from pipeline.cli.options import JsonOption, ModelArgument, print_json
+from components.tasks import task_named
+from components.tasks.task import Task
+from pipeline.batch import predict_on
+from pipeline.cli.options import JsonOption, ModelArgument, WorkspaceOption, print_json
+from pipeline.workspace import Workspace
 
 
 def predict(
@@ -22,8 +28,17 @@ def predict(
     ] = None,
     coco: Annotated[Path | None, typer.Option(metavar="FILE", help="Write all boxes there, as COCO results.")] = None,
     ids: Annotated[Path | None, typer.Option(metavar="FILE", help="The COCO file whose ids --coco uses.")] = None,
+    runner: Annotated[str | None, typer.Option(metavar="NAME", help="A Beam runner, such as dask.")] = None,
+    options: Annotated[list[str] | None, typer.Option("--runner-option", metavar="KEY=VALUE")] = None,
+    workspace: WorkspaceOption = None,
 ) -> None:
     """Answer for each image or frame, one line each. An unreadable one gets an error, and the rest go on."""
+    if runner:
+        if draw or coco:
+            raise InputError("--runner prints answers only. Leave out --draw and --coco.")
+        cluster = ClusterSettings(runner=runner, runner_options=dict(one.partition("=")[::2] for one in options or ()))
+        _on_a_runner(cluster, model, inputs, threshold, workspace, as_json)
+        return
     loaded = Model(model)
     results = CocoResults(coco, loaded.classes, ids) if coco else None
     answered = failed = 0
@@ -31,10 +46,7 @@ def predict(
         drawings = stack.enter_context(closing(Drawings(draw, inputs))) if draw else None
         for opened, answer in loaded.answers(inputs):
             prediction = loaded.describe(opened, answer, threshold)
-            if as_json:
-                print_json(prediction)
-            else:
-                print(_line(loaded, prediction))
+            _print(loaded.task, prediction, as_json)
             if "error" in prediction:
                 failed += 1
                 continue
@@ -51,7 +63,27 @@ def predict(
         results.write()
 
 
-def _line(model: Model, prediction: Prediction) -> str:
+def _on_a_runner(
+    cluster: ClusterSettings,
+    model: Path,
+    inputs: list[Path],
+    threshold: float | None,
+    workspace: Path | None,
+    as_json: bool,
+) -> None:
+    task, answered = task_named(Manifest.load(find_export(model)).plan.task), False
+    with Workspace.open(workspace) as place:
+        for prediction in predict_on(cluster, model, inputs, threshold, place):
+            _print(task, prediction, as_json)
+            answered = answered or "error" not in prediction
+    if not answered:
+        raise InputError("No input could be read. Check that the runner's workers see the same paths.")
+
+
+def _print(task: Task, prediction: Prediction, as_json: bool) -> None:
+    if as_json:
+        print_json(prediction)
+        return
     frame = "".join(f" {part} {prediction[part]}" for part in ("frame", "line", "row") if part in prediction)
-    text = f"error: {prediction['error']}" if "error" in prediction else model.task.caption(prediction)
-    return printable(f"{prediction['path']}{frame}  {text}")
+    text = f"error: {prediction['error']}" if "error" in prediction else task.caption(prediction)
+    print(printable(f"{prediction['path']}{frame}  {text}"))

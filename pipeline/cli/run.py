@@ -25,17 +25,19 @@ def run(
     try:
         result = api.run(target, parse_overrides(assignments or []), workspace, until)
     except Refused as refusal:
-        _print(refusal.result, as_json)
+        print_result(refusal.result, as_json)
         raise
     except KeyboardInterrupt:
         progress.say("Interrupted. The same command goes on from the last checkpoint.")
         raise
-    _print(result, as_json)
+    print_result(result, as_json)
 
 
-def _print(result: Result, as_json: bool) -> None:
+def print_result(result: Result, as_json: bool) -> None:
     if as_json:
         print_json(result.to_dict())
+        return
+    if not result.stages:  # a worker that is not the chief
         return
     figures = {f"test {name}": result.metrics[name] for name in task_named(result.task).headline if result.metrics}
     kinds = Counter(finding["kind"] for finding in (result.data or {}).get("findings", []))

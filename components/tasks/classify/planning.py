@@ -34,7 +34,7 @@ def plan_classifier(settings: ModelSettings, examples: Sequence[Example], classe
 
 def _default_model(settings: ModelSettings, side: float, device: str) -> str:
     if side <= THUMBNAIL and settings.weights in (None, "none"):
-        return "resnet20" if device == "gpu" else "resnet8"
+        return "resnet20" if device == "gpu" else "convnet"
     if device == "gpu":
         return "resnet18" if settings.weights == "none" else "resnet50"
     return "resnet8" if settings.weights == "none" else "mobilenetv3"

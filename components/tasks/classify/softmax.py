@@ -40,7 +40,10 @@ class Softmax(Method):
         epochs = np.clip(600 / count**0.5, 5, 60) * (5 if device == "gpu" else 1)
         if self.plan.kind == "signal":  # steps are cheap, and sets are often tiny
             epochs = max(epochs, LEAST_SIGNAL_STEPS * 32 / count)
-        return Defaults(epochs, 32 if count < 5000 else 128 if device == "gpu" else 64, 5e-3, 0.05)
+        if count < 5000:
+            return Defaults(epochs, 32, 5e-3, 0.05)
+        # Many examples are not learnt by heart in a few epochs, so the last ones show them as the model will meet them.
+        return Defaults(epochs, 128 if device == "gpu" else 64, 5e-3, 0.05, augment_until=1 if device == "gpu" else 0.7)
 
     def initialise(self, model: keras.Model, examples: Sequence[Example], features: HeadInputs) -> bool:
         """Fit the head to the pretrained features; a random head's first gradients would damage them."""

@@ -1,0 +1,22 @@
+"""Calling a stage's function with what the table grants it."""
+
+from importlib import import_module
+from pathlib import Path
+
+from components.runtime import start_tensorflow
+from components.stages.job import Job, Summary
+from pipeline.keys import lineages
+from pipeline.runs import Run
+from pipeline.stages import Stage
+from pipeline.workspace import Workspace
+
+
+def call_stage(stage: Stage, run: Run, workspace: Workspace, output: Path, is_worker: bool = False) -> Summary:
+    if stage.tensorflow:
+        start_tensorflow()
+    lineage, parent = lineages(run)[stage.name], Path(run.parent) if run.parent else None
+    folders = {name: workspace.artifact(name, key) for name, key in lineage.inputs.items()}
+    job = Job(lineage.key, folders, output, workspace.packs, Path(run.data_root), parent, run.config.cluster, is_worker)
+    settings = {key.rpartition(".")[2]: run.setting(key) for key in stage.settings}
+    summary: Summary = import_module(f"components.stages.{stage.name}").run(job, **settings)
+    return summary

@@ -1,0 +1,77 @@
+import re
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from components.errors import InputError, Refused
+from components.yaml_text import parse_yaml
+from pipeline.cli.options import JsonOption, SetOption, WorkspaceOption, print_facts, print_json
+from pipeline.cli.run import print_result
+from pipeline.config import load_config, parse_overrides
+from pipeline.freeze import freeze
+from pipeline.keys import lineages
+from pipeline.runner import execute
+from pipeline.runs import Run, find_run, newest_first
+from pipeline.stages import STAGES, stage_named
+from pipeline.workspace import Workspace
+
+
+def stage(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="`freeze`, and then each stage in turn.")],
+    label: Annotated[str, typer.Option("--run", metavar="ID", help="A run's id. To `freeze`, any new name.")],
+    config: Annotated[str | None, typer.Option(metavar="TARGET", help="To `freeze`: a config, data, or JSON.")] = None,
+    assignments: SetOption = None,
+    workspace: WorkspaceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Do one stage of a frozen run, as the steps of `convpipe compile` do."""
+    if (name == "freeze") != (config is not None) or (assignments and not config):
+        raise InputError(
+            "`convpipe stage freeze` takes --config and --set. The stages take neither: their run is frozen."
+        )
+    with Workspace.open(workspace) as place:
+        if config:
+            (print_json if as_json else print_facts)({"run": _frozen(config, assignments or [], label, place).id})
+            return
+        one, run = stage_named(name), _labelled(label, place) or find_run(label, place)
+        place.create()
+        run.stages = run.stages[: STAGES.index(one)]
+        _check_earlier_stages(run, STAGES.index(one), place)
+        try:
+            result = execute(run, (one,), place, is_whole=one is STAGES[-1])
+        except Refused as refusal:
+            print_result(refusal.result, as_json)
+            raise
+    if as_json or one is STAGES[-1]:
+        print_result(result, as_json)
+
+
+def _frozen(config: str, assignments: list[str], label: str, workspace: Workspace) -> Run:
+    """A step that is tried again finds the run that it made."""
+    if not re.fullmatch(r"[\w-]{1,100}", label, re.ASCII):
+        raise InputError("--run: use up to 100 letters, digits, hyphens and underscores.")
+    target = parse_yaml(config, "--config") if config.startswith("{") else config
+    wanted = freeze(load_config(target, parse_overrides(assignments)), workspace)
+    run = _labelled(label, workspace) or replace(wanted, id=f"{wanted.id}-{label}")
+    if run.config != wanted.config:
+        raise InputError(f"--run {label}: the run {run.id} has that name, and another config. Choose a new name.")
+    run.save(workspace)
+    return run
+
+
+def _labelled(label: str, workspace: Workspace) -> Run | None:
+    return next((run for run in newest_first(workspace) if run.id.split("-", 3)[3:] == [label]), None)
+
+
+def _check_earlier_stages(run: Run, count: int, workspace: Workspace) -> None:
+    planned = lineages(run)
+    for earlier in STAGES[:count]:
+        key = run.key_of(earlier.name)
+        if key is None or not workspace.artifact(earlier.name, key).exists():
+            raise InputError(f"The run {run.id} has not done {earlier.name} yet. Do the stages in their order.")
+        if key != planned[earlier.name].key:
+            raise InputError(
+                f"The run {run.id} did {earlier.name} with other versions of convpipe or its libraries than are here. "
+                "Build the images of all steps from one checkout."
+            )

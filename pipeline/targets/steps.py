@@ -1,0 +1,66 @@
+"""What every scheduler is told: the steps of a run, and where its files are."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from components.cluster import ClusterSettings
+from pipeline.config import Config
+from pipeline.freeze import default_name, serving_folder
+from pipeline.stages import STAGES
+from pipeline.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    arguments: list[str]  # of `convpipe`, but for --run
+    gpus: int = 0
+    workers: int = 1
+
+
+@dataclass(frozen=True)
+class Steps:
+    config: Config
+    workspace: Workspace
+    cron: str | None
+
+    @property
+    def cluster(self) -> ClusterSettings:
+        return self.config.cluster
+
+    @property
+    def name(self) -> str:
+        """Fit for a host's name, with room for endings."""
+        name = re.sub("[^a-z0-9]+", "-", (self.config.name or default_name(self.config.data.path)).lower())
+        return f"convpipe-{name[:24]}".replace("--", "-").rstrip("-")
+
+    def in_order(self) -> list[Step]:
+        # The step that freezes has no GPU to look at, so the device is fixed here.
+        values = self.config.model_dump(mode="json", exclude_defaults=True)
+        values["train"] = values.get("train", {}) | {"device": "gpu" if self.cluster.gpus else "cpu"}
+        place = f"--workspace={self.workspace.root}"
+        steps = [Step("freeze", ["stage", "freeze", place, f"--config={json.dumps(values)}"])]
+        for stage in STAGES:
+            gpus, workers = (self.cluster.gpus, self.cluster.workers) if stage.has_workers else (0, 1)
+            steps.append(Step(stage.name, ["stage", stage.name, place], gpus, workers))
+        return steps
+
+    def image(self, step: Step) -> str:
+        return self.cluster.gpu_image if step.gpus else self.cluster.image
+
+    def paths(self) -> list[Path]:
+        """Those that every step must find."""
+        model = self.config.model
+        named = (self.config.data.path, model.weights_file or "", (model.network or "").rpartition(":")[0])
+        return [
+            self.workspace.root,
+            serving_folder(self.config, self.workspace),
+            *(Path(one) for one in named if one.startswith("/")),
+        ]
+
+    def mount(self) -> Path:
+        common = Path(os.path.commonpath(self.paths()))
+        return Path(self.cluster.mount or (common if len(common.parts) > 1 else self.workspace.root))
