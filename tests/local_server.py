@@ -13,7 +13,7 @@ from components.serving.server.app import Server
 @contextmanager
 def serving(folder, most_bytes=2**20):
     listener = socket.create_server(("127.0.0.1", 0))
-    server = uvicorn.Server(uvicorn.Config(Server(folder, most_bytes).app(), log_level="warning", ws="none"))
+    server = uvicorn.Server(uvicorn.Config(Server(folder, most_bytes).app(), log_config=None, ws="none"))
     thread = threading.Thread(target=server.run, args=[[listener]])
     thread.start()
     try:

@@ -76,7 +76,7 @@ def test_a_bad_tf_config_is_named(cli, colours, monkeypatch):
 
 @pytest.mark.parametrize("other", [{"train.accumulate": 3}, {"train.xla": True}], ids=str)
 def test_accumulation_and_xla_take_the_plain_step(colours, other):
-    settings = {"model.name": "lenet5", "train.optimizer": "sgd", "train.steps": 2, "train.batch_size": 8}
+    settings = {"model.name": "lenet5_original", "train.optimizer": "sgd", "train.steps": 2, "train.batch_size": 8}
     plain, changed = (weights_of(convpipe.run(colours, settings | more, until="train")) for more in ({}, other))
     assert all(np.allclose(a, b, atol=1e-5) for a, b in zip(plain, changed, strict=True))
     with pytest.raises(convpipe.InputError, match="Set it to 10 or more"):
@@ -102,6 +102,9 @@ def test_a_killed_worker_ends_the_job_and_one_process_resumes_it(colours):
     with running(colours, LONG | {"cluster.workers": 2}) as job:
         until(lambda: saved_step() > 0, 240)
         first, second = children(job)
+        listening = subprocess.check_output(["ss", "-Hltnp"], text=True).splitlines()
+        (address,) = (line.split()[3] for line in listening if f"pid={first}," in line)
+        assert "127.0.0.1" in address
         os.kill(second, signal.SIGKILL)
         assert job.wait(20) == 1 and "goes on from the last checkpoint" in job.stderr.read()
     assert not Path(f"/proc/{first}").exists()

@@ -11,8 +11,6 @@ import pytest
 from made_up import COMMAND, QUICK, as_options, stage, weights_of
 
 import convpipe
-from components.tasks.classify.softmax import Softmax
-from components.tasks.method import Phase
 from components.training import checkpoint, optimizers
 from components.training.stepper import Stepper
 
@@ -32,11 +30,8 @@ def test_two_fresh_runs_are_bit_identical_and_another_seed_is_not(classifier, co
 
 @pytest.mark.parametrize("stop_after", [20, 27])  # between the phases, and inside the second
 def test_an_interrupted_run_resumes_to_the_same_weights(colours, monkeypatch, capfd, stop_after):
-    def two_phases(self, model, examples, device):
-        return [Phase("head", 0.5, {"head": 1}), Phase("all", 0.5, {layer.name: 0.5 for layer in model.layers})]
-
-    monkeypatch.setattr(Softmax, "phases", two_phases)
-    whole = convpipe.run(colours, QUICK, "whole", until="train")
+    settings = QUICK | {"train.head_first": 0.5}
+    whole = convpipe.run(colours, settings, "whole", until="train")
     take_step, steps = Stepper.__call__, []
 
     def interrupted(self, *arguments):
@@ -48,8 +43,8 @@ def test_an_interrupted_run_resumes_to_the_same_weights(colours, monkeypatch, ca
     monkeypatch.setattr(Stepper, "__call__", interrupted)
     monkeypatch.setattr(checkpoint.Checkpoint, "is_due", True)
     with pytest.raises(KeyboardInterrupt):
-        convpipe.run(colours, QUICK, until="train")
-    resumed = convpipe.run(colours, QUICK, until="train")
+        convpipe.run(colours, settings, until="train")
+    resumed = convpipe.run(colours, settings, until="train")
     assert f"resumed at step {stop_after} of 40" in capfd.readouterr().err and len(steps) == 41
     assert identical(whole, resumed) and history(whole) == history(resumed)
 

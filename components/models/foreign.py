@@ -101,5 +101,6 @@ def _inlined(model: keras.Model, x: KerasTensor) -> list[tuple[Any, KerasTensor]
         calls.extend((layer, tensor) for tensor in keras.tree.flatten(output))
         return output
 
-    keras.models.clone_model(model, input_tensors=[x], clone_function=lambda layer: layer, call_function=call)
+    inputs = keras.tree.pack_sequence_as(model.input, [x])
+    keras.models.clone_model(model, input_tensors=inputs, clone_function=lambda layer: layer, call_function=call)
     return calls

@@ -32,7 +32,7 @@ def run(job: Job, seed: int, device: str, train: TrainSettings) -> Summary:
     index, plan = job.unseen_index(), read_json(job.inputs["build"] / "plan.json", Plan)
     task, examples = task_named(plan.task), index.split("train")
     method = task.method(plan)
-    if device == "cpu" if train.deterministic is None else train.deterministic:
+    if device == "cpu" and not train.xla if train.deterministic is None else train.deterministic:
         tf.config.experimental.enable_op_determinism()
     keras.utils.set_random_seed(seed)
     team = hardware.team_for(device, job.cluster.devices, job.is_worker)

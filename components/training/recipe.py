@@ -40,5 +40,7 @@ def resolve(
         warmup=settings.warmup,
         precision=fastest_precision if settings.precision == "auto" else settings.precision,
         accumulate=settings.accumulate,
-        xla=(device == "gpu" and not settings.sync_batch_norm) if settings.xla is None else settings.xla,
+        xla=(device == "gpu" and not (settings.sync_batch_norm or settings.deterministic))
+        if settings.xla is None
+        else settings.xla,
     )

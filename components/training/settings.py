@@ -34,6 +34,6 @@ class TrainSettings(Settings):
         given = [name for name in BUDGETS if getattr(self, name) is not None]
         if len(given) > 1:
             raise ValueError(f"{' and '.join(given)} are both set. Keep one budget")
-        if self.xla and self.sync_batch_norm:
-            raise ValueError("XLA cannot compile synchronised BatchNorm. Keep one of xla and sync_batch_norm")
+        if self.xla and (self.sync_batch_norm or self.deterministic):
+            raise ValueError("XLA cannot compile synchronised BatchNorm or deterministic pooling. Leave xla out")
         return self

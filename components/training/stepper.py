@@ -79,7 +79,7 @@ class Stepper:
         if self.parts > 1:
             sums = tf.nest.map_structure(lambda x: x / total, sums)
         # Summed before the optimizer, which would clip each replica's gradients by themselves.
-        (gradients, losses), stops = tf.distribute.get_replica_context().all_reduce("SUM", (sums, stop))
+        (gradients, losses), stops = tf.distribute.get_replica_context().all_reduce("SUM", (sums, tf.identity(stop)))
         self.optimizer.apply(gradients, self.variables)
         return losses, stops
 

@@ -63,7 +63,10 @@ def scan(source: Source) -> Listing | None:
 
 def unpack(shard: Shard, root: Path) -> Iterator[tuple[Entry, bytes]]:
     name, start, stop = str(shard["values"]), int(shard["start"]), int(shard["stop"])
-    labels, split = _labels(root, str(shard["labels"])), split_named(_stem(name)) or split_named(Path(_file(name)).stem)
+    labels, split = (
+        _labels(root, str(shard["labels"])),
+        split_named(_spaced(name)) or split_named(Path(_file(name)).stem),
+    )
     with _opened(root, name) as stream:
         shape, fortran, dtype = arrays.read_header(stream)
         size = math.prod(shape[1:]) * dtype.itemsize
@@ -95,12 +98,17 @@ def _array_names(source: Source) -> list[str]:
 
 def _role(name: str) -> tuple[str, tuple[str, ...]] | None:
     """Values or labels, with the rest of the name, which a pair shares."""
-    words = re.findall("[a-z0-9]+", re.sub("(?<=[a-z])(?=[A-Z])|(?<=^[xXyY])(?=t|v)", "_", _stem(name)).lower())
+    words = re.findall("[a-z0-9]+", _spaced(name))
     for role in ("labels", "values"):
         if ROLES[role] & set(words):
             rest = [word for word in words if word not in ROLES["values"] | ROLES["labels"]]
             return role, (_file(name) if _file(name) != name else "", *sorted(rest))
     return None
+
+
+def _spaced(name: str) -> str:
+    """Its stem, with the words of trainX or Xtest apart."""
+    return re.sub("(?<=[a-z])(?=[A-Z])|(?<=^[xXyY])(?=t|v)", "_", _stem(name)).lower()
 
 
 def _file(name: str) -> str:
