@@ -17,11 +17,12 @@ T = TypeVar("T")
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
+def replacing(path: Path, private: bool = False) -> Iterator[IO[bytes]]:
     """A stream whose content appears at `path` whole, or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
+        draft.touch(0o600 if private else 0o666)
         with draft.open("wb") as stream:
             yield stream
             stream.flush()

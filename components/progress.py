@@ -41,4 +41,5 @@ def bar(title: str, total: int, done: int = 0) -> Iterator[Callable[..., None]]:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith(("s", "x")) else "s")
+    plural = noun + "es" if noun.endswith(("s", "x")) else noun[:-1] + "ies" if noun.endswith("ty") else noun + "s"
+    return f"{number:,} {noun if number == 1 else plural}"

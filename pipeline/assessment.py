@@ -57,21 +57,23 @@ def unseen_examples(model: Model, data: str, workspace: Workspace) -> Unseen:
     records = {example.record.id: example.record for example in labelled}
     originals = Similarity(list(records.values()), workspace.packs).originals()
     trained_on = {originals.get(content, content) for content in model.trained_on()}
-    unseen = [example for example in labelled if originals.get(example.record.id, example.record.id) not in trained_on]
+    unseen = [one for one in labelled if not (one.is_among(trained_on) or originals.get(one.record.id) in trained_on)]
     unknown = Counter(name for example in unseen for name in example.labels.class_names() if name not in known)
-    examples = task.restrict_all(unseen, model.classes)
+    restricted = task.restrict_all(unseen, model.classes)
+    examples, set_aside = task.suited(restricted)
     counts = {
         "scored": len(examples),
         "trained_on": len(labelled) - len(unseen),
-        "unknown_class": len(unseen) - len(examples),
+        "unknown_class": len(unseen) - len(restricted),
     }
-    if not any(map(task.can_judge, examples)):
+    if not task.can_judge(examples):
         raise InputError(
             f"{data}: nothing can be scored. The model trained on {counts['trained_on']:,} of its {len(labelled):,} "
-            f"labelled images, and the others have none of its classes ({', '.join(model.classes[:10])}). "
-            "Give new images, labelled with those names."
+            f"labelled images, and the others do not suffice. {task.needs} "
+            + f"Its classes are {', '.join(model.classes[:10])}."
+            * bool(model.classes)
         )
-    return Unseen(run, examples, counts, unknown, findings)
+    return Unseen(run, examples, counts, unknown, findings + set_aside)
 
 
 def assess(model: Model, data: str, workspace: Workspace) -> Assessment:

@@ -55,12 +55,22 @@ class Config(Settings):
         if self.task:
             task = task_named(self.task)
             task.check_model(self.model)
+            try:
+                task.options.model_validate(self.model.options)
+            except ValidationError as error:
+                raise ValueError(describe(error, "model.options")) from error
+            for key in self.evaluate.model_dump(exclude_defaults=True).keys() - task.evaluate_keys:
+                raise ValueError(f"evaluate.{key} has no meaning for the task '{task.name}'. Leave it out")
+            for name in self.push.max:
+                require_known("metric in push.max", name, task.lower_is_better)
             for step in self.augment or ():
                 if step.joins not in (None, *task.joins):
                     raise ValueError(
                         f"augment: {name_of(step)} shows several images, which the task '{task.name}' cannot label"
                     )
             for name, floor in self.push.min.items():
+                if name in task.lower_is_better:
+                    raise ValueError(f"push.min: a lower {name} is a better one, so its limit belongs in push.max")
                 if isinstance(floor, dict):
                     require_known("metric of a class in push.min", name, task.class_figures)
                 elif name in task.class_figures and name not in task.figures:

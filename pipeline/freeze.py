@@ -42,8 +42,8 @@ def freeze(config: Config, workspace: Workspace, quiet: bool = False) -> Run:
     if is_archive(target):
         workspace.create()
         target = str(unpack(Path(target), workspace.root / "unpacked" / _file_id(Path(target), workspace)))
-    source = Source(target, config.data.group_by, config.data.kind)
-    listing = scan(source, config.data.format, config.task)
+    source = Source(target, config.data.group_by, config.data.kind, config.task and task_named(config.task).labels)
+    listing = scan(source, config.data.format)
     config = complete(config, listing, workspace)
     weights = config.model.weights_file
     is_file = bool(weights and Path(weights).is_file())

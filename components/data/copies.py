@@ -9,6 +9,8 @@ import numpy as np
 from components.data.examples import PRECEDENCE, Example, Finding
 from components.ops.boxes import box_iou
 
+POINTS_APART = 0.03  # of the image's side
+
 
 def without_copies(examples: Sequence[Example], originals: Mapping[str, str]) -> tuple[list[Example], list[Finding]]:
     """`originals` gives, for the content id of a resized or re-encoded copy, that of the picture."""
@@ -37,8 +39,18 @@ def without_copies(examples: Sequence[Example], originals: Mapping[str, str]) ->
 def _agree(first: Example, second: Example) -> bool:
     """Nobody draws a box the same way twice, so boxes agree if each has a like one on the other side."""
     mine, theirs = first.labels, second.labels
-    if mine.name != theirs.name or sorted(mine.class_names()) != sorted(theirs.class_names()):
+    if (mine.name, mine.identity) != (theirs.name, theirs.identity):
         return False
+    if sorted(mine.class_names()) != sorted(theirs.class_names()):
+        return False
+    if any(point.place for point in mine.points):
+        here, there = (
+            np.divide(
+                [point.place for point in one.labels.points if point.place], [one.record.width, one.record.height]
+            )
+            for one in (first, second)
+        )
+        return bool(np.abs(here - there).mean() < POINTS_APART)
     if not mine.boxes:
         return True
     a, b = (

@@ -25,7 +25,8 @@ def without_doubt(listing: Listing, rivals: Iterator[Listing | None], source: So
     """`rivals` are the later readers' readings, which are made only if they could matter."""
     if listing.format == "folders":
         return _folders_without_doubt(listing, source)
-    if listing.entries and (listing.task == "classify" or any(one.kind == "orphan" for one in listing.findings)):
+    names_images = any(entry.labels.name for entry in listing.entries)
+    if listing.entries and (names_images or any(one.kind == "orphan" for one in listing.findings)):
         with suppress(BadAnnotation):
             for rival in filter(None, rivals):
                 if rival.task == listing.task and (name := _contested(listing, rival)):

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Set
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from components.files import read_json, write_json
 from components.ops.images import SUFFIXES
@@ -13,6 +13,7 @@ Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = ("train", "validation", "test")
 PRECEDENCE: tuple[Split | None, ...] = ("test", "validation", "train", None)  # a leak is dropped from the later
 LISTING_FILE = "listing.json.gz"
+UNLABELLED = "unlabelled"  # in place of a task, for data that needs no labels
 FRACTIONS = (1.0, 1.0)
 Shard = dict[str, str | int]
 
@@ -26,6 +27,11 @@ class Box:
     area: float | None = None  # of the object's mask, where COCO states it
 
 
+class Point(NamedTuple):
+    name: str
+    place: tuple[float, float] | None  # None where it is not labelled
+
+
 @dataclass(frozen=True, slots=True)
 class Labels:
     """Everything a reader knows of an image; a task uses the part that it needs."""
@@ -35,8 +41,12 @@ class Labels:
     # The width and height that the annotation says its positions refer to; FRACTIONS if they are shares of the image.
     # Once validated, positions are in pixels of the upright image, and this is None.
     frame: tuple[float, float] | None = None
+    points: tuple[Point, ...] = ()  # of one object; they are its classes, and a box then only gives its size
+    identity: str | None = None  # whom or what it shows, where the model is to be used on others
 
     def class_names(self) -> list[str]:
+        if self.points:
+            return [point.name for point in self.points if point.place]
         return [box.name for box in self.boxes] if self.name is None else [self.name]
 
 
@@ -70,7 +80,7 @@ class Listing:
     """What a run will read: loose image files, or shards of containers that the reader unpacks at ingest."""
 
     format: str
-    task: str
+    task: str  # the first that its labels are for
     entries: list[Entry] = field(default_factory=list)
     shards: list[Shard] = field(default_factory=list)
     containers: dict[str, str] = field(default_factory=dict)  # path -> content id
@@ -120,8 +130,12 @@ class Example:
     def in_split(self, split: Split | None) -> "Example":
         return Example(self.name, self.labels, split, self.record, self.group, self.copies)  # `replace` is slow
 
+    def marks(self) -> tuple[str, ...]:
+        """What a model that trains on it has seen."""
+        return self.record.id, *self.copies, *filter(None, [self.labels.identity])
+
     def is_among(self, ids: Set[str]) -> bool:
-        return self.record.id in ids or not ids.isdisjoint(self.copies)
+        return not ids.isdisjoint(self.marks())
 
 
 @dataclass(frozen=True)

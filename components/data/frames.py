@@ -1,8 +1,9 @@
-"""Bringing boxes into the pixels of the upright image, when the annotation states another size than the image has."""
+"""Bringing labels into the pixels of the upright image, when the annotation states another size than it has."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,7 @@ def in_upright_pixels(examples: Sequence[Example]) -> tuple[list[Example], list[
     placed, findings = [], []
     for example in examples:
         frame, size = example.labels.frame, (example.record.width, example.record.height)
-        if frame in (None, size) or not example.labels.boxes:
+        if frame in (None, size) or not _reach(example):
             placed.append(_moved(example, size))
         elif frame == FRACTIONS:
             placed.append(_moved(example, FRACTIONS))
@@ -48,7 +49,7 @@ def in_upright_pixels(examples: Sequence[Example]) -> tuple[list[Example], list[
 
 
 def _true_frame(group: list[Example], frame: tuple[float, float], size: tuple[int, int]) -> tuple[float, float] | None:
-    corners = np.array([box.corners for example in group for box in example.labels.boxes])
+    corners = np.array([corners for example in group for corners in _reach(example)])
     fits_frame, fits_size = (
         (corners > SLACK * np.tile(sides, 2)).any(axis=1).mean() <= SLOPPY_SHARE for sides in (frame, size)
     )
@@ -69,13 +70,22 @@ def _is_sideways(example: Example, frame: tuple[float, float]) -> bool:
     return record.orientation in MIRRORED and frame == (record.height, record.width) != (record.width, record.height)
 
 
+def _reach(example: Example) -> list[tuple[float, ...]]:
+    """Its boxes, or else its points as boxes."""
+    labels = example.labels
+    return [box.corners for box in labels.boxes] or [point.place * 2 for point in labels.points if point.place]
+
+
 def _moved(example: Example, frame: tuple[float, float]) -> Example:
-    size, boxes = (example.record.width, example.record.height), example.labels.boxes
-    if frame != size and boxes:
-        corners = np.array([box.corners for box in boxes]).reshape(-1, 2, 2) / frame
+    size, boxes, points = (example.record.width, example.record.height), example.labels.boxes, example.labels.points
+
+    def move(places: Any) -> Any:
+        shares = np.array(places) / frame
         if _is_sideways(example, frame):
-            corners = corners[..., ::-1]
-            corners = np.where(MIRRORED[example.record.orientation], 1 - corners[:, ::-1], corners)
-        moved = (corners * size).reshape(-1, 4).round(2).tolist()
-        boxes = tuple(replace(box, corners=tuple(new), area=None) for box, new in zip(boxes, moved, strict=True))
-    return replace(example, labels=replace(example.labels, boxes=boxes, frame=None))
+            shares = np.where(MIRRORED[example.record.orientation], 1 - shares[::-1, ::-1], shares[:, ::-1])
+        return tuple((shares * size).ravel().round(2).tolist())
+
+    if frame != size:
+        boxes = tuple(replace(box, corners=move([box.corners[:2], box.corners[2:]]), area=None) for box in boxes)
+        points = tuple(point._replace(place=point.place and move([point.place])) for point in points)
+    return replace(example, labels=replace(example.labels, boxes=boxes, points=points, frame=None))

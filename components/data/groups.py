@@ -51,9 +51,11 @@ def group_keys(examples: Sequence[Example], originals: Mapping[str, str]) -> dic
             bond = parents[bond]
         return bond
 
-    pictures = {example.record.id: (2, originals.get(example.record.id, example.record.id)) for example in examples}
+    pictures = {example.record.id: (3, originals.get(example.record.id, example.record.id)) for example in examples}
     for example in examples:
-        named = enumerate((example.group and f"group:{example.group}", _roboflow_source(example)))
+        named = enumerate(
+            (example.labels.identity, example.group and f"group:{example.group}", _roboflow_source(example))
+        )
         first, *others = sorted(
             {root(pictures[example.record.id]), *(root((rank, name)) for rank, name in named if name)}
         )
@@ -124,5 +126,6 @@ def _roboflow_source(example: Example) -> str | None:
 
 def _leak(example: Example, kept: Example) -> Finding:
     bond = f"In the group '{example.group}' with" if example.group else "A variant of the same photo as"
+    bond = "Of the same identity as" if example.labels.identity else bond
     message = f"{bond} {kept.name}, which the {kept.split} split has, so it is left out of {example.split}."
     return Finding("leak", example.name, f"{message} Keep them in one split.", other=kept.name)

@@ -1,10 +1,10 @@
-"""Generated scenes for `sample:shapes`: small and large, tall and wide, overlapping objects on textured ground."""
+"""Generated pictures on textured ground, for `sample:shapes` and `sample:arrows`."""
 
 import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw
 
-from components.data.examples import Box, Labels
+from components.data.examples import Box, Labels, Point
 from components.ops.boxes import area, intersection
 
 OUTLINES = {
@@ -15,9 +15,11 @@ OUTLINES = {
 SMALLEST, LARGEST = 14, 170  # the square root of an object's area, in pixels
 MOST_HIDDEN = 0.35  # of the smaller of two overlapping boxes
 OVERSAMPLING = 2  # for smooth edges
+ARROW = {"tip": (1, 0), "left_barb": (0.2, -0.6), "tail": (-1, 0), "right_barb": (0.2, 0.6)}
 
 
 def scene(seed: int) -> tuple[Labels, Image.Image]:
+    """Small and large, tall and wide, overlapping objects."""
     generator = np.random.default_rng(seed)
     size = int(generator.integers(280, 401)), int(generator.integers(200, 281))
     size = size[::-1] if generator.random() < 0.25 else size
@@ -26,10 +28,29 @@ def scene(seed: int) -> tuple[Labels, Image.Image]:
     for corners in _layout(generator, size):
         name = str(generator.choice(list(OUTLINES)))
         outline = (corners[:2] + np.array(OUTLINES[name]) * (corners[2:] - corners[:2])) * OVERSAMPLING
-        colour = generator.permutation([generator.integers(70), generator.integers(256), generator.integers(185, 256)])
-        draw.polygon(outline.ravel().tolist(), tuple(colour.tolist()))
+        draw.polygon(outline.ravel().tolist(), _colour(generator))
         boxes.append(Box(name, tuple(corners.tolist())))
     return Labels(boxes=tuple(boxes)), image.reduce(OVERSAMPLING)
+
+
+def arrow(seed: int) -> tuple[Labels, Image.Image]:
+    """One picture in ten is empty."""
+    generator = np.random.default_rng([1, seed])
+    image = _ground(generator, (128, 96))
+    if generator.random() < 0.1:
+        return Labels(), image.reduce(OVERSAMPLING)
+    turn = generator.uniform(20, 36) * np.exp(1j * generator.uniform(0, 2 * np.pi))
+    centre = complex(*generator.uniform((38, 38), (90, 58)))
+    tip, left, tail, right = corners = [centre + turn * complex(*place) for place in ARROW.values()]
+    outline = [tip, left, 0.65 * left + 0.35 * right, tail, 0.35 * left + 0.65 * right, right]
+    ImageDraw.Draw(image).polygon([(z.real * OVERSAMPLING, z.imag * OVERSAMPLING) for z in outline], _colour(generator))
+    points = (Point(name, (float(z.real), float(z.imag))) for name, z in zip(ARROW, corners, strict=True))
+    return Labels(points=tuple(points)), image.reduce(OVERSAMPLING)
+
+
+def _colour(generator: Generator) -> tuple[int, ...]:
+    channels = [generator.integers(70), generator.integers(256), generator.integers(185, 256)]
+    return tuple(generator.permutation(channels).tolist())
 
 
 def _layout(generator: Generator, size: tuple[int, int]) -> list[np.ndarray]:

@@ -1,5 +1,6 @@
 """Drawing answers on pictures."""
 
+import math
 from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib.metadata import distribution
@@ -41,6 +42,17 @@ def with_boxes(image: Image.Image, boxes: Iterable[tuple[Sequence[float], str, s
             left, top = max(0, min(x0, image.width - width)), max(0, y0 - height)
             draw.rectangle((left, top, left + width, top + height), colour)
             draw.text((left + 2, top + 1), text, "white", font)
+    return page
+
+
+def with_points(image: Image.Image, points: Iterable[Sequence[float]], colour: str | None = None) -> Image.Image:
+    """A copy with a dot at each; without `colour`, a few points each get their own."""
+    page, places = image.copy(), list(points)
+    draw, radius = ImageDraw.Draw(page), max(image.size) / (160 if len(places) > len(COLOURS) else 70)
+    for number, (x, y) in enumerate(places):
+        if math.isfinite(x + y):
+            own = colour or (COLOURS[number] if len(places) <= len(COLOURS) else "#00e060")
+            draw.circle((x - 0.5, y - 0.5), max(radius, 1), own, "white" if radius > 2.5 else None)
     return page
 
 

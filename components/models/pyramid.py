@@ -1,7 +1,10 @@
 """A feature pyramid (Lin et al., 2017): coarse maps lend their meaning to fine ones."""
 
-from keras import KerasTensor, layers
+import numpy as np
+from keras import KerasTensor, initializers, layers
+from numpy.typing import ArrayLike
 
+from components.errors import InputError
 from components.models.assembly import HEAD
 from components.models.blocks import conv_unit
 
@@ -12,6 +15,11 @@ def conv_block(x: KerasTensor, width: int, size: int, name: str, stride: int = 1
 
 def pyramid(maps: dict[int, KerasTensor], strides: tuple[int, ...], width: int) -> list[KerasTensor]:
     """A map of `width` channels for each stride, finest first. Strides that the backbone lacks are added."""
+    if any(stride not in maps for stride in strides if stride <= max(maps, default=strides[0])):
+        raise InputError(
+            "model.backbone: it has no feature maps at exact strides, as unpadded layers leave none. "
+            "Choose another, such as a ResNet or mobilenetv3."
+        )
     maps = dict(maps)
     while max(maps) < strides[-1]:
         maps[2 * max(maps)] = conv_block(maps[max(maps)], width, 3, f"down{2 * max(maps)}", stride=2)
@@ -22,3 +30,13 @@ def pyramid(maps: dict[int, KerasTensor], strides: tuple[int, ...], width: int) 
             x = layers.Add(name=f"{HEAD}.merge{stride}")([x, layers.UpSampling2D(name=f"{HEAD}.up{stride}")(levels[0])])
         levels.insert(0, conv_block(x, width, 3, f"smooth{stride}"))
     return levels
+
+
+def predictor(x: KerasTensor, biases: ArrayLike, name: str) -> KerasTensor:
+    """One more block, and then a channel for each of `biases`, which starts at about that value."""
+    last = layers.Conv2D(
+        np.size(biases), 1, kernel_initializer=initializers.RandomNormal(0, 0.01), name=f"{HEAD}.out{name}"
+    )
+    y = last(conv_block(x, x.shape[-1], 3, f"tower{name}"))
+    last.bias.assign(biases)
+    return y

@@ -21,6 +21,8 @@ def images_table(index: Index) -> Table:
         for name in index.classes
     ]
     rows.append(["(all)", *(len(index.split(split)) for split in SPLITS), ""])
+    identities = [len({one.labels.identity for one in index.split(split)} - {None}) for split in SPLITS]
+    rows += [["(identities)", *identities, ""]] if any(identities) else []
     return table("Examples by class", ["class", *SPLITS, "share"], rows, folded=len(rows) > 30)
 
 

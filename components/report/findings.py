@@ -7,7 +7,6 @@ import numpy as np
 from PIL import Image
 
 from components import progress
-from components.data.classes import images_by_class, natural_order
 from components.data.examples import Example, Finding
 from components.data.packs import Packs
 from components.figures.blocks import Block, Gallery, picture, table
@@ -49,7 +48,7 @@ def picture_findings(findings: list[Finding], examples: Sequence[Example], task:
     """The images that findings name, each beside the one that it is compared with."""
     names = {name for finding in findings for name in (finding.path, finding.other)}
     by_name = {example.name: example for example in examples if example.name in names}
-    classes = natural_order(images_by_class(by_name.values()))
+    classes = task.classes_of(list(by_name.values()))
     blocks: list[Block] = []
     for kind, own in _by_kind(findings).items():
         shown = [

@@ -24,13 +24,13 @@ def slice_table(task: Task, outcome: Outcome, packs: Packs) -> Table:
     def rows(slices: dict[str, list[int]]) -> Iterator[list]:
         for title, numbers in slices.items():
             part = outcome.part(numbers)
-            if any(map(task.can_judge, part.examples)):
+            if task.can_judge(part.examples):
                 metrics = task.measure(part)
                 yield [title, len(numbers), *(metrics[name] for name in task.headline)]
 
     shown = [
         *(row for name in list(measures)[:2] for row in rows(_thirds(measures[name], name + " {:.4g} to {:.4g}"))),
-        *sorted(rows(groups), key=lambda row: row[2])[:GROUPS_SHOWN],
+        *sorted(rows(groups), key=lambda row: task.merit(task.headline[0], row[2]))[:GROUPS_SHOWN],
     ]
     caption = "Small slices are noisy." + (f" The {GROUPS_SHOWN} worst groups." if len(groups) > GROUPS_SHOWN else "")
     return table("By slice", ["slice", "images", *task.headline], shown, caption)

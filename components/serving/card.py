@@ -11,8 +11,8 @@ from components.serving.manifest import Manifest
 
 CARD = "MODEL_CARD.md"
 CAUTION = (
-    "The figures hold for data like that of the test split. The model has no answer for what it was not trained on: "
-    "it will name a class that it knows."
+    "The figures hold for data like that of the test split. The model cannot tell that an input is unlike it, "
+    "and will answer all the same."
 )
 
 

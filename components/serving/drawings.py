@@ -1,4 +1,4 @@
-"""Where `predict --draw` writes."""
+"""Where a command writes a picture for each input."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,9 +18,9 @@ class Drawings:
         self._video: VideoWriter | None = None
         for path in inputs:
             if path.is_dir() and folder.resolve().is_relative_to(path.resolve()):
-                raise InputError(f"--draw {folder}: it lies in the input folder {path}. Choose a folder outside it.")
+                raise InputError(f"{folder}: it lies in the input folder {path}. Choose a folder outside it.")
         if folder.exists() and not folder.is_dir():
-            raise InputError(f"--draw {folder}: it is a file. Choose a folder.")
+            raise InputError(f"{folder}: it is a file. Choose a folder.")
 
     def save(self, opened: Opened, picture: Image.Image) -> None:
         if "frame" not in opened.origin:

@@ -17,7 +17,7 @@ class ServingGraph:
     def __init__(self, model: keras.Model, method: Method, calibration: Calibration) -> None:
         self.model, self.method, self.kind = model, method, method.kind
         self.calibration = {name: tf.Variable(value, trainable=False) for name, value in calibration.items()}
-        self._network = method.network(model)
+        method.model, self._network = model, method.network(model)
         self._answer_specs = [
             tf.TensorSpec(model.input.shape, name="canvases"),
             tf.TensorSpec([None, 2], tf.int32, "sizes"),

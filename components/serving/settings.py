@@ -33,4 +33,5 @@ class PushSettings(Settings):
         None, min_length=1
     )  # default: serving/NAME in the workspace
     min: Floors = Field(default_factory=dict)
+    max: dict[str, float] = Field(default_factory=dict)  # for the metrics of which less is better
     override: str | None = Field(None, min_length=1)  # why the gate's comparisons do not hold for this one run

@@ -61,7 +61,7 @@ def run(job: Job, task: str, seed: int, device: str, model: ModelSettings) -> Su
 def _held_out_but_seen(task: Task, index: Index, seen: set[str]) -> list[Finding]:
     unseen = index.new_to(seen)
     for split in ("validation", "test"):
-        if not any(map(task.can_judge, unseen.split(split))):
+        if not task.can_judge(unseen.split(split)):
             raise InputError(
                 f"model.weights: that export has trained on every {split} image, so nothing could be measured. "
                 "Keep the splits that it had, add new images, or start from other weights."

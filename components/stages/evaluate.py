@@ -37,10 +37,11 @@ def run(job: Job, evaluate: EvaluateSettings) -> Summary:
             examples, answer_examples(graph, graph.kind, examples, job.packs, exact), plan.classes, calibration
         )
 
-    calibration = task.calibrate(
-        outcome(index.split("validation"), task.uncalibrated(plan.classes)), training, evaluate
-    )
-    validation, test = (outcome(index.split(split), calibration) for split in ("validation", "test"))
+    validation = outcome(index.split("validation"), task.uncalibrated(plan.classes))
+    calibration = task.calibrate(validation, training, evaluate)
+    if calibration != validation.calibration:
+        validation = outcome(validation.examples, calibration)
+    test = outcome(index.split("test"), calibration)
     evaluation = Evaluation(calibration, task.measure(validation), task.measure(test), task.by_class(test))
     write_json(job.output / "evaluation.json", evaluation, indent=2)
 
@@ -51,9 +52,13 @@ def run(job: Job, evaluate: EvaluateSettings) -> Summary:
         task, test, {"test": evaluation.test, "validation": evaluation.validation, **baselines}, job.packs
     )
     blocks += graph.method.explain(model, test, job.packs)
-    searched = [validation, test, outcome(training[:MOST_SEARCHED], calibration, exact=False)]
-    suspects = [suspect for part in searched for suspect in task.suspects(part)]
-    blocks += describe_suspects(suspects, sum(len(part.examples) for part in searched), task, job.packs, plan.classes)
+    if task.has_labels_to_doubt:
+        searched = [validation, test, outcome(training[:MOST_SEARCHED], calibration, exact=False)]
+        suspects, count = (
+            [one for part in searched for one in task.suspects(part)],
+            sum(len(p.examples) for p in searched),
+        )
+        blocks += describe_suspects(suspects, count, task, job.packs, plan.classes)
     return Summary(blocks, {"validation_metrics": evaluation.validation, "metrics": evaluation.test})
 
 

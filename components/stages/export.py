@@ -42,7 +42,7 @@ def run(job: Job, export: ExportSettings) -> Summary:
     weights = content_id(b"".join(array.tobytes() for array in model.get_weights()))
     manifest = Manifest(f"{job.key}-{weights}", plan, evaluation.calibration, evaluation.test, evaluation.by_class)
     manifest.save(folder)
-    seen = {content for example in index.split("train") for content in (example.record.id, *example.copies)}
+    seen = {content for example in index.split("train") for content in example.marks()}
     write_trained_on(folder, seen | read_trained_on(job.inputs["build"]))
     Evidence.of(index, job.packs).save(folder)
 

@@ -29,7 +29,7 @@ def run(job: Job, push: PushSettings) -> Summary:
     manifest, folder = Manifest.load(job.inputs["export"] / SAVED_MODEL), ServingFolder(Path(str(push.to)))
     rows = [[str(figure), least, value] for figure, least, value in measured_floors(manifest, push.min)]
     floors = table("Floors", ["figure", "at least", "this model"], rows, folded=len(rows) > 30)
-    if reasons := broken_floors(manifest, push.min):
+    if reasons := broken_floors(manifest, push.min, push.max):
         return Summary([floors], refusal=_refusal(reasons))
     with folder.locked():
         summary = _push(job, manifest, folder, push.override)

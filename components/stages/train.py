@@ -58,8 +58,8 @@ def run(job: Job, seed: int, device: str, train: TrainSettings) -> Summary:
             state = loop.run(started)
         except tf.errors.ResourceExhaustedError as error:
             raise ConvpipeError(
-                f"The {device.upper()} ran out of memory. Try train.accumulate={2 * recipe.accumulate}, which keeps the "
-                f"batch; or train.batch_size={max(1, recipe.batch_size // 2)}, or a smaller model.input_size."
+                f"The {device.upper()} ran out of memory. Try train.accumulate={2 * recipe.accumulate}, which keeps "
+                f"the batch; or train.batch_size={max(1, recipe.batch_size // 2)}, or a smaller model.input_size."
             ) from error
     if not team.is_chief:
         return Summary()

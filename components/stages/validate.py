@@ -32,6 +32,8 @@ def run(
     screened, findings = kind.screen(alike)
     findings = ingested.findings + about_shapes + findings
     try:
+        if alike and alike[0].record.kind not in kind.kinds:
+            raise InputError(f"the task '{task}' cannot learn from {alike[0].record.kind}s. Change the task.")
         _stop_if_many_are_bad(len(screened), findings, max_bad)
         examples = _of_wanted_classes(screened, kind, classes, findings)
         examples, about_groups = with_groups(examples, group_by)
@@ -48,7 +50,11 @@ def run(
 
     counts = {split: len(index.split(split)) for split in SPLITS}
     shares = ", ".join(f"{count:,} {split}" for split, count in counts.items())
-    progress.note(f"{progress.counted(len(index.classes), 'class')}; {shares}")
+    identities = len({example.labels.identity for example in index.examples} - {None})
+    census = [
+        progress.counted(*pair) for pair in ((len(index.classes), kind.class_noun), (identities, "identity")) if pair[0]
+    ]
+    progress.note("; ".join([*census, shares]))
     print_findings(findings)
     blocks = describe_data(index) + describe_findings(findings) + picture_findings(findings, screened, kind, job.packs)
     return Summary(blocks, {"data": {"classes": index.classes, "examples": counts}}, findings)
@@ -76,7 +82,9 @@ def _of_wanted_classes(
     if missing := [name for name in wanted or () if name not in present]:
         raise InputError(f"data.classes names '{missing[0]}', which no image has. {suggest(missing[0], present)}")
     task.check_classes(natural_order(wanted or present))
-    return task.restrict_all(examples, wanted) if wanted else examples
+    examples, set_aside = task.suited(task.restrict_all(examples, wanted) if wanted else examples)
+    findings += set_aside
+    return examples
 
 
 def _split(examples: list[Example], job: Job, shares: Shares, seed: int, findings: list[Finding]) -> list[Example]:
@@ -101,14 +109,11 @@ def _split(examples: list[Example], job: Job, shares: Shares, seed: int, finding
 
 def _learnable(examples: list[Example], task: Task, wanted: list[str] | None, findings: list[Finding]) -> Index:
     findings += class_findings(examples)
-    trained = images_by_class(example for example in examples if example.split == "train")
-    classes = [name for name in dict.fromkeys(wanted or natural_order(trained)) if name in trained]
+    trained = task.classes_of([example for example in examples if example.split == "train"])
+    classes = [name for name in dict.fromkeys(wanted) if name in trained] if wanted else trained
     index = Index(task.restrict_all(examples, classes), findings, classes)
     for split in SPLITS:
-        if not any(map(task.can_judge, index.split(split))):
-            raise InputError(
-                f"no labelled image is left for the {split} split. A class needs at least three different images, "
-                "or groups of them, and the same name in every split."
-            )
+        if not task.can_judge(index.split(split)):
+            raise InputError(f"too few labelled images are left for the {split} split. {task.needs}")
     task.check_classes(classes)
     return index

@@ -9,6 +9,9 @@ from components.tasks.task import Task
 TASKS = {
     "classify": "components.tasks.classify.task:Classify",
     "detect": "components.tasks.detect.task:Detect",
+    "localize": "components.tasks.localize.task:Localize",
+    "landmarks": "components.tasks.landmarks.task:Landmarks",
+    "face": "components.tasks.face.task:Face",
 }
 
 

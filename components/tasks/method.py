@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import keras
@@ -16,10 +17,12 @@ from components.inputs import KINDS
 from components.models.assembly import Blueprint
 from components.models.fusion import fused
 from components.models.settings import ModelSettings
+from components.ops.canvas import Canvas
 from components.tasks.task import CLASS_OUTPUTS, Outcome, Plan
 from components.transforms.base import View
 
 Losses = dict[str, tuple[tf.Tensor, tf.Tensor]]  # name -> (sum, count); replicas add both before dividing
+Prepare = Callable[[keras.Model], Callable[..., Any]]
 HeadInputs = Callable[[Sequence[Example]], list[np.ndarray]]  # what the backbone gives the head, not augmented
 
 
@@ -41,11 +44,21 @@ class Method(ABC):
     """A method owns how batches are drawn, the network, its losses and the way from its outputs to an answer."""
 
     gives_logits: ClassVar[bool] = False  # its first output is one for each class
+    model: keras.Model  # set by whoever calls `losses` or `decide`, for a method that runs some of its layers itself
 
     def __init__(self, plan: Plan, letterbox: bool) -> None:
         self.plan = plan
         self.kind = KINDS[plan.kind](plan.input_size, plan.channels, letterbox)
         self.numbers = {name: number for number, name in enumerate(plan.classes)}
+
+    @cached_property
+    def canvas(self) -> Canvas:
+        return Canvas(self.plan.input_size[0], self.plan.input_size[1], self.kind.letterbox)
+
+    def to_original(self, points: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
+        """[N, K, 2] places on the canvas as pixels of the originals, whose heights and widths are `sizes`."""
+        extents = tf.stack(self.canvas.extent(sizes[:, 0], sizes[:, 1])[::-1], axis=1)
+        return points * (tf.cast(sizes[:, ::-1], tf.float32) / tf.cast(extents, tf.float32))[:, None]
 
     def blueprint(self, settings: ModelSettings, weights: str) -> Blueprint:
         """The settings say where a function of the user's lies, which is no part of a plan."""
@@ -60,13 +73,13 @@ class Method(ABC):
     def preprocessed(self, canvases: Any) -> Any:
         return canvases
 
-    def network(self, model: keras.Model) -> Callable[..., Any]:
-        """From float canvases to the model's outputs, by the quickest way."""
-        twin = fused(model)
-        return lambda canvases, training=False: twin(self.preprocessed(canvases), training)
+    def network(self, model: keras.Model, prepare: Prepare = fused) -> Callable[..., Any]:
+        """From float canvases to the outputs. `prepare` makes a Keras model quick, or fit for another runtime."""
+        prepared = prepare(model)
+        return lambda canvases, training=False: prepared(self.preprocessed(canvases), training=training)
 
-    def output_names(self) -> Sequence[Hashable]:
-        """What each channel of the network's outputs means, so that a warm start can match them."""
+    def output_names(self, layer: str) -> Sequence[Hashable] | None:
+        """What each channel of an output layer means, so that a warm start can match them. None: they never change."""
         return self.plan.classes
 
     @abstractmethod
@@ -77,7 +90,7 @@ class Method(ABC):
         return bool(self.plan.inherited)
 
     def epoch(self, examples: Sequence[Example], generator: np.random.Generator) -> np.ndarray:
-        """The numbers of the examples that one epoch shows, in order; as many as there are examples."""
+        """The numbers of the examples that one epoch shows, in order. All epochs are equally long."""
         return generator.permutation(len(examples))
 
     @abstractmethod

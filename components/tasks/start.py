@@ -6,7 +6,7 @@ from dataclasses import replace
 import keras
 import numpy as np
 
-from components.data.examples import Example, Index, Record
+from components.data.examples import Example, Index
 from components.data.packs import Packs
 from components.errors import InputError
 from components.models import architecture_named
@@ -26,7 +26,7 @@ def first_plan(
     if parent:
         return _continued_plan(task, settings, parent, examples, index.classes, device)
     settings = settings.model_copy(update={"weights": None}) if settings.weights == SERVING else settings
-    plan = _with_inputs(task.plan(settings, examples, index.classes, device), settings, examples[0].record)
+    plan = _planned(task, settings, examples, index.classes, device)
     some = [example.record for example in examples[:: len(examples) // SAMPLED + 1]]
     if plan.kind != "image":
         values = np.concatenate(
@@ -41,7 +41,8 @@ def first_plan(
     return replace(plan, grey=settings.channels == 1)
 
 
-def _with_inputs(plan: Plan, settings: ModelSettings, record: Record) -> Plan:
+def _planned(task: Task, settings: ModelSettings, examples: Sequence[Example], classes: list[str], device: str) -> Plan:
+    plan, record = task.plan(settings, examples, classes, device), examples[0].record
     channels = record.shape[-1] if record.shape else 3
     return replace(
         plan,
@@ -50,6 +51,7 @@ def _with_inputs(plan: Plan, settings: ModelSettings, record: Record) -> Plan:
         kind=record.kind,
         channels=channels,
         layers=settings.layers or [],
+        options=task.options.model_validate(settings.options).model_dump(mode="json"),
     )
 
 
@@ -60,9 +62,11 @@ def _continued_plan(
     usual = {"backbone": parent.backbone, "layers": parent.layers} if settings.network is None else {}
     if parent.task == task.name:
         usual |= {"input_size": parent.input_size} | ({} if parent.name == parent.backbone else {"name": parent.name})
+        if settings.name in (None, parent.name):
+            settings = settings.model_copy(update={"options": parent.options | settings.options})
     filled = {key: getattr(settings, key) or value for key, value in usual.items()}
     settings = settings.model_copy(update=filled | {"weights": "imagenet" if parent.weights == "imagenet" else "none"})
-    plan = _with_inputs(task.plan(settings, examples, classes, device), settings, examples[0].record)
+    plan = _planned(task, settings, examples, classes, device)
     if plan.backbone != parent.backbone:
         raise InputError(
             f"model.weights: that export is built on {parent.backbone}, and the config asks for {plan.backbone}. "
@@ -70,7 +74,7 @@ def _continued_plan(
         )
     same = _same_job(plan, parent) and plan.input_size == parent.input_size
     details = plan.details | {key: parent.details[key] for key in task.learnt_details if same}
-    known = [name for name in classes if name in parent.classes and _same_job(plan, parent)]
+    known = [name for name in plan.classes if name in parent.classes and _same_job(plan, parent)]
     return replace(
         plan, weights=parent.weights, grey=parent.grey, statistics=parent.statistics, details=details, inherited=known
     )
@@ -87,14 +91,14 @@ def inherit(method: Method, model: keras.Model, parent_method: Method, parent: k
             )
     if not _same_job(method.plan, parent_method.plan):
         return
-    places = {name: place for place, name in enumerate(parent_method.output_names())}
-    pairs = [(place, places[name]) for place, name in enumerate(method.output_names()) if name in places]
-    new, old = ([pair[side] for pair in pairs] for side in (0, 1))
     for layer in head_layers(model):
-        other = theirs.get(layer.name)
-        if all(layer.output is not output for output in model.outputs):
+        other, names = theirs.get(layer.name), method.output_names(layer.name)
+        if names is None or all(layer.output is not output for output in model.outputs):
             _copy(layer, other)
         elif other and other.input.shape[-1] == layer.input.shape[-1]:
+            places = {name: place for place, name in enumerate(parent_method.output_names(layer.name) or ())}
+            new = [place for place, name in enumerate(names) if name in places]
+            old = [places[names[place]] for place in new]
             for variable, source in zip(layer.weights, other.get_weights(), strict=True):
                 value = variable.numpy()
                 value[..., new] = source[..., old]

@@ -6,17 +6,20 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 from PIL import Image
 from pydantic import BeforeValidator
 
+from components.data.classes import images_by_class, natural_order
 from components.data.examples import Example, Finding
 from components.errors import InputError
 from components.figures.values import array_picture
-from components.models import architecture_named
+from components.models import architecture_named, is_architecture, require_architecture
 from components.models.layer_list import Layers
+from components.settings import Settings, require_known
 from components.transforms.base import Sample
 
 if TYPE_CHECKING:
@@ -53,6 +56,7 @@ class Plan:
     grey: bool = False  # the network sees one channel of an image
     statistics: tuple[list[float], list[float]] | None = None  # each channel's mean and deviation, if it is no image
     layers: Layers = field(default_factory=list)
+    options: dict[str, Any] = field(default_factory=dict)  # the task's, with their defaults
 
     @property
     def pretrained(self) -> bool:
@@ -92,47 +96,68 @@ class Task(ABC):
     """A task owns its labels, its metrics, its pictures and the meaning of its answers."""
 
     name: ClassVar[str]
+    labels: ClassVar[str]  # the first task that such labels are for, as readers name it
+    methods: ClassVar[dict[str, str]]  # by `model.name`, each as "module:class"
+    options: ClassVar[type[Settings]] = Settings  # of `model.options`
+    kinds: ClassVar[tuple[str, ...]] = ("image",)
+    class_noun: ClassVar[str] = "class"
+    needs: ClassVar[str] = "A class needs at least three different images or groups, and one name in all splits."
+    lower_is_better: ClassVar[tuple[str, ...]] = ()  # the metrics that `push.max` may name
     figures: ClassVar[tuple[str, ...]]  # the metrics that `push.min` may name
     class_figures: ClassVar[tuple[str, ...]] = ()  # those that it may name for a class
     headline: ClassVar[tuple[str, ...]]
     chosen_by: ClassVar[str]  # the metric that picks the checkpoint
-    usual_model: ClassVar[str]  # an example of `model.name`
+    usual_model: ClassVar[str]  # the default of `model.name`, or an example
     default_augment: ClassVar[list[Any]]
     letterbox: ClassVar[bool] = False  # images keep their shape on the canvas
     joins: ClassVar[tuple[str, ...]] = ()  # the ways of joining examples that its labels survive
     learnt_details: ClassVar[tuple[str, ...]] = ()  # the details of a plan that the weights are fitted to
+    has_labels_to_doubt: ClassVar[bool] = True
+    evaluate_keys: ClassVar[tuple[str, ...]] = ()  # those of the `evaluate` section that it heeds
     picture_width: ClassVar[int] = 150  # in the report
 
     @abstractmethod
     def screen(self, examples: Sequence[Example]) -> tuple[list[Example], list[Finding]]:
         """The examples that can be used, with their labels made sound, and what was wrong."""
 
-    @abstractmethod
     def restrict(self, example: Example, classes: set[str]) -> Example | None:
         """The example as a model of only these classes sees it, or None if it is then of no use."""
+        return example
 
     def restrict_all(self, examples: Sequence[Example], classes: Sequence[str]) -> list[Example]:
         known = set(classes)
         return [kept for example in examples if (kept := self.restrict(example, known))]
 
-    def can_judge(self, example: Example) -> bool:
-        """Metrics are defined for a set of examples if this holds for one of them."""
-        return True
+    def suited(self, examples: Sequence[Example]) -> tuple[list[Example], list[Finding]]:
+        """Once the classes are chosen: the examples that the task can express, and why the others are set aside."""
+        return list(examples), []
 
-    @abstractmethod
+    def classes_of(self, examples: Sequence[Example]) -> list[str]:
+        return natural_order(images_by_class(examples))
+
+    def can_judge(self, examples: Sequence[Example]) -> bool:
+        """Whether the metrics are defined for these."""
+        return bool(examples)
+
     def check_classes(self, classes: list[str]) -> None:
         """Raise InputError if nothing can be learnt from these."""
+        return
 
-    @abstractmethod
     def check_model(self, settings: ModelSettings) -> None:
         """Raise ValueError if the settings name no model of this task."""
+        if settings.name and is_architecture(settings.name):
+            raise ValueError(f"{settings.name} is a backbone: write model.backbone={settings.name}, and no model.name")
+        require_known(f"{self.name} model", settings.name or self.usual_model, self.methods)
+        if settings.backbone:
+            require_architecture("backbone", settings.backbone)
 
     @abstractmethod
     def plan(self, settings: ModelSettings, examples: Sequence[Example], classes: list[str], device: str) -> Plan:
         """Choose what the settings leave open from the training examples and the device."""
 
-    @abstractmethod
-    def method(self, plan: Plan) -> Method: ...
+    def method(self, plan: Plan) -> Method:
+        method: Method = resolve_name(self.methods[plan.name])(plan, self.letterbox)
+        return method
 
     def cautions(self, plan: Plan, examples: Sequence[Example]) -> list[Finding]:
         """What this model will not learn from these examples."""
@@ -159,23 +184,31 @@ class Task(ABC):
 
     def rank(self, metrics: Metrics) -> list[float]:
         """Of two checkpoints, the one with the greater list is kept."""
-        return [metrics[self.chosen_by]]
+        return [self.merit(self.chosen_by, metrics[self.chosen_by])]
+
+    def merit(self, metric: str, value: float) -> float:
+        return -value if metric in self.lower_is_better else value
+
+    def check_training(self, metrics: Metrics) -> None:
+        """Raise ConvpipeError if these validation metrics, from the second half of a training, show that it failed."""
+        return
 
     @abstractmethod
     def intervals(self, outcome: Outcome) -> dict[str, tuple[float, float]]: ...
 
-    @abstractmethod
-    def uncalibrated(self, classes: list[str]) -> Calibration: ...
+    def uncalibrated(self, classes: list[str]) -> Calibration:
+        return {}
 
-    @abstractmethod
     def calibrate(self, outcome: Outcome, training: Sequence[Example], settings: EvaluateSettings) -> Calibration:
         """From the uncalibrated answers to the validation split."""
+        return outcome.calibration
 
     def baselines(self, training: Sequence[Example], outcome: Outcome) -> dict[str, Metrics]:
         """The headline metrics of answering without looking, by title."""
         return {}
 
     def suspects(self, outcome: Outcome) -> list[Suspect]:
+        """Asked only of a task that `has_labels_to_doubt`."""
         return []
 
     @abstractmethod

@@ -42,6 +42,7 @@ class Feed:
         self._resized: dict[str, Any] = {}
         self._labels: dict[str, View] = {}
         self._order = lru_cache(4)(lambda epoch: method.epoch(examples, np.random.default_rng([seed, 0, epoch])))
+        self._epoch_length = len(self._order(0))
 
     def batch(self, step: int, size: int, progress: float = 0) -> Batch:
         positions, chosen = self._chosen(step, size)
@@ -71,7 +72,7 @@ class Feed:
 
     def _chosen(self, step: int, size: int) -> tuple[range, list[Example]]:
         positions = range(step * size, (step + 1) * size)[self.share]
-        places = (divmod(position, len(self.examples)) for position in positions)
+        places = (divmod(position, self._epoch_length) for position in positions)
         return positions, [self.examples[self._order(epoch)[place]] for epoch, place in places]
 
     def _view(self, example: Example, position: int, progress: float, recipe: Sequence[Transform]) -> View:

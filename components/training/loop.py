@@ -192,6 +192,8 @@ class Loop:
         assign(self.variables, current)
         if not all(map(math.isfinite, metrics.values())):
             raise self._diverged(f"The model answers NaN after step {state.step}")
+        if 2 * state.step > state.steps:
+            self.task.check_training(metrics)
         since = state.step - (state.checks[-1].step if state.checks else 0)
         check = Check(state.step, {name: total / since for name, total in state.recent_losses.items()}, metrics)
         state.checks.append(check)

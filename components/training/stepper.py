@@ -1,6 +1,7 @@
 """One optimizer step of one phase, on all replicas."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import keras
@@ -23,6 +24,7 @@ class Stepper:
     ) -> None:
         """`network` is the model, or the part of it that follows the batches' inputs."""
         self.model, self.method, self.phase, self.team, self.parts = model, method, phase, team, recipe.accumulate
+        method.model = model
         self._network = lambda inputs: network(inputs, training=True)
         if recipe.xla:  # the network alone: losses have shapes that vary, and collectives do not compile
             self._network = tf.function(self._network, jit_compile=True, autograph=False)
@@ -62,16 +64,19 @@ class Stepper:
         self.optimizer.learning_rate = rate
         strategy, count = self.team.strategy, self.team.local_replicas
         shares = strategy.experimental_distribute_values_from_function(
-            lambda context: _part((inputs, targets), context.replica_id_in_sync_group % count, count)
+            lambda context: _rows((inputs, targets), slice(context.replica_id_in_sync_group % count, None, count))
         )
         losses, stops = strategy.run(self._one_replica, (*shares, stop))
         return tf.nest.map_structure(lambda same: strategy.experimental_local_results(same)[0], (losses, stops))
 
     def _one_replica(self, inputs: Any, targets: Losses, stop: tf.Tensor) -> tuple[Losses, tf.Tensor]:
         sums, total = None, 0.0
-        for number in range(self.parts):
+        # Neighbours stay together, for a method that compares them.
+        for start, stop_at in pairwise(
+            n * len(tf.nest.flatten(inputs)[0]) // self.parts for n in range(self.parts + 1)
+        ):
             with tf.control_dependencies(tf.nest.flatten(sums or [])):  # one part at a time, or no memory is saved
-                part = tf.nest.map_structure(tf.identity, _part((inputs, targets), number, self.parts))
+                part = tf.nest.map_structure(tf.identity, _rows((inputs, targets), slice(start, stop_at)))
             found, count = self._gradients(*part)
             if self.parts > 1:  # each part is a mean over its own count, so it weighs as much as that
                 found, total = tf.nest.map_structure(lambda x, weight=count: x * weight, found), total + count
@@ -96,5 +101,6 @@ class Stepper:
         return (list(map(tf.convert_to_tensor, gradients)), losses), counts[0]
 
 
-def _part(batch: Any, number: int, parts: int) -> Any:
-    return batch if parts == 1 else tf.nest.map_structure(lambda tensor: tensor[number::parts], batch)
+def _rows(batch: Any, chosen: slice) -> Any:
+    count = len(tf.nest.flatten(batch)[0])
+    return batch if len(range(count)[chosen]) == count else tf.nest.map_structure(lambda x: x[chosen], batch)

@@ -42,7 +42,7 @@ class Validator:
     @cached_property
     def _from_canvases(self) -> Any:
         method = self.feed.method
-        return self._traced(method.network(self.model), tf.TensorSpec(self.model.input.shape, method.kind.dtype))
+        return self._traced(method.network(self.model), tf.TensorSpec([None, *method.kind.shape], method.kind.dtype))
 
     @cached_property
     def _from_features(self) -> Any:

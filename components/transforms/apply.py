@@ -85,9 +85,10 @@ def _render(
     height, width = canvas.extent(sample.height, sample.width)
     left, top, right, bottom = region = tile or (0, 0, canvas.width, canvas.height)
     matrix = affine(x=-sample.width / 2, y=-sample.height / 2)
-    colours = np.eye(4)
+    colours, may_mirror = np.eye(4), sample.partners is not None or not len(sample.points)
     for transform in recipe:
-        if (step := transform.geometry(generator, sample.width, sample.height)) is not None:
+        step = transform.geometry(generator, sample.width, sample.height)
+        if step is not None and (may_mirror or not _mirrors(step)):
             matrix = step @ matrix
         if (step := transform.colour(generator)) is not None:
             colours = step @ colours
@@ -115,7 +116,12 @@ def _render(
     if any(transform.changes_values for transform in recipe):
         values = changed_values(np.asarray(image, np.float32), EXTREMES, recipe, generator)
         image = Image.fromarray((values.clip(0, 255) + 0.5).astype(np.uint8))
-    return View(image, *_move_boxes(sample.boxes, move, region), sample.tags, move(sample.points), sample.classes)
+    points = sample.points[sample.partners] if len(sample.points) and _mirrors(matrix) else sample.points
+    return View(image, *_move_boxes(sample.boxes, move, region), sample.tags, move(points), sample.classes)
+
+
+def _mirrors(matrix: np.ndarray) -> bool:
+    return bool(matrix[0, 0] * matrix[1, 1] < matrix[0, 1] * matrix[1, 0])
 
 
 def _mesh(size: tuple[int, int], bends: list[Bend], to_source: np.ndarray) -> list[tuple[Region, list[float]]]:

@@ -18,8 +18,9 @@ class Sample:
     height: int
     boxes: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))  # [N, 4]
     tags: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # [N], what each box is to the task
-    points: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))  # [K, 2]
+    points: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))  # [K, 2], NaN where not labelled
     classes: dict[int, float] = field(default_factory=dict)  # of the whole, each with its share
+    partners: np.ndarray | None = None  # [K], what each point becomes in a mirror; None: no mirroring
 
 
 @dataclass(frozen=True)

@@ -68,5 +68,5 @@ def init(data: DataArgument) -> None:
     }
     # JSON is YAML, and quotes whatever a name holds.
     quoted = {key: printable(json.dumps(value, ensure_ascii=False)) for key, value in values.items()}
-    facts = {"task": task.name, "format": listing.format, "model": task.usual_model, "metric": task.headline[0]}
+    facts = {"task": task.name, "format": listing.format, "model": task.usual_model, "metric": task.figures[0]}
     print(TEMPLATE.format(found=f"{found} in the format '{listing.format}'.", **facts, **quoted), end="")

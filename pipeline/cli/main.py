@@ -9,6 +9,7 @@ import typer
 
 from components import progress
 from components.errors import ConvpipeError
+from pipeline.cli.faces import faces
 
 COMMANDS = (
     *("run", "init", "predict", "evaluate", "score", "summary", "inspect"),
@@ -24,6 +25,7 @@ app = typer.Typer(
 )
 for name in COMMANDS:
     app.command()(resolve_name(f"pipeline.cli.{name}:{name}"))
+app.add_typer(faces, name="faces")
 
 
 def main(arguments: list[str] | None = None) -> None:

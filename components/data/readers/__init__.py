@@ -8,7 +8,7 @@ from importlib import import_module
 from types import ModuleType
 
 from components.data.doubts import refuse_unread_labels, without_doubt
-from components.data.examples import Listing
+from components.data.examples import UNLABELLED, Listing
 from components.data.source import SCHEMES, Source
 from components.errors import InputError
 
@@ -19,6 +19,10 @@ READERS = {
     "numpy": "components.data.readers.arrays",
     "npy_folders": "components.data.readers.array_folders",
     "ucr": "components.data.readers.ucr",
+    "photos": "components.data.readers.photos",
+    "pts": "components.data.readers.pts",
+    "coco_keypoints": "components.data.readers.keypoints",
+    "points_csv": "components.data.readers.point_table",
     "coco": "components.data.readers.coco",
     "voc": "components.data.readers.voc",
     "yolo": "components.data.readers.yolo",
@@ -31,15 +35,15 @@ def reader(name: str) -> ModuleType:
     return import_module(READERS[name])
 
 
-def scan(source: Source, format_name: str | None = None, task: str | None = None) -> Listing:
-    """The first reading of the data that has labels for `task`, or for any task if that is None."""
+def scan(source: Source, format_name: str | None = None) -> Listing:
+    """The first reading of the data that has the wanted labels."""
     if not source.target.startswith(SCHEMES) and not source.root.is_dir():
         raise InputError(f"{source.target}: no such folder or file. Check the path.")
     other = None
     names = [format_name] if format_name else list(READERS)
     for place, name in enumerate(names, start=1):
         listing = reader(name).scan(source)
-        if listing and task in (None, listing.task):
+        if listing and source.wanted in (None, UNLABELLED, listing.task):
             rivals = (reader(rival).scan(source) for rival in names[place:])
             return listing if format_name else without_doubt(listing, rivals, source)
         other = other or listing
@@ -47,7 +51,7 @@ def scan(source: Source, format_name: str | None = None, task: str | None = None
     if other:
         raise InputError(
             f"{source.target}: its labels (format '{other.format}') are for the task '{other.task}', "
-            f"not for '{task}'. Give other data, or change the task."
+            f"not for '{source.wanted}'. Give other data, or change the task."
         )
     if format_name:
         raise InputError(f"{source.target}: not in the format '{format_name}'. Leave data.format out to infer it.")

@@ -2,7 +2,8 @@
 
 import json
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,23 +23,35 @@ class Document:
     images: dict[str, dict[str, Any]]
     categories: dict[str, str]
     annotations: list[dict[str, Any]]
+    keypoints: dict[str, Any]  # their names, by category
+
+
+LabelsOf = Callable[[list[dict[str, Any]], Document], Labels]  # from one image's annotations; raises ValueError
 
 
 def scan(source: Source) -> Listing | None:
     names = source.candidates(".json")
     names = [name for name in names if not Path(name).name.startswith(NOT_BOXES)] or names
+    return read(source, names, "coco", "detect", _boxes)
+
+
+def read(source: Source, names: list[str], format_name: str, task: str, labels_of: LabelsOf) -> Listing | None:
     collector = None
     for name in names:
         path = source.root / name
         data = read_bytes(path)
-        if source.file or (b"annotations" in data and b"file_name" in data):
+        if source.file or looks_like_coco(data):
             document = as_document(load_json(data, path), path)
             if document is not None:
                 collector = collector or Collector(source)
-                _collect(collector, document, name)
+                _collect(collector, document, name, labels_of)
     if collector and source.file:
         collector.restrict_to_labelled_folders()
-    return collector.listing("coco", "detect") if collector else None
+    return collector.listing(format_name, task) if collector else None
+
+
+def looks_like_coco(data: bytes) -> bool:
+    return b"annotations" in data and b"file_name" in data
 
 
 def load_json(data: bytes, path: Path) -> Any:
@@ -62,7 +75,8 @@ def as_document(content: Any, path: Path) -> Document | None:
         raise BadAnnotation(path, f"It lacks what COCO requires ({error}). Export it again.") from error
     if len(images) < len(content["images"]) or len(categories) < len(content["categories"]):
         raise BadAnnotation(path, "Two images or two categories share an id. Give each its own.")
-    return Document(images, categories, annotations)
+    keypoints = {identifier(one["id"]): one.get("keypoints") for one in content["categories"]}
+    return Document(images, categories, annotations, keypoints)
 
 
 def identifier(value: Any) -> str:
@@ -76,7 +90,7 @@ def xywh(annotation: dict[str, Any]) -> list[float]:
     return [number(value) for value in box]
 
 
-def _collect(collector: Collector, document: Document, name: str) -> None:
+def _collect(collector: Collector, document: Document, name: str, labels_of: LabelsOf) -> None:
     by_image = defaultdict(list)
     for annotation in document.annotations:
         by_image[identifier(annotation.get("image_id"))].append(annotation)
@@ -86,16 +100,20 @@ def _collect(collector: Collector, document: Document, name: str) -> None:
     for key, stated in document.images.items():
         image = collector.find(name, str(stated.get("file_name", "")))
         try:
-            boxes = tuple(_box(annotation, document.categories) for annotation in by_image[key])
+            labels = labels_of(by_image[key], document)
         except ValueError as error:
             message = f"Left out because of an annotation in {name}: {error}. Correct it."
             collector.spoil(image, Finding("bad_box", image or name, message))
         else:
             frame = frame_of(stated.get("width"), stated.get("height"))
-            collector.add(image, Labels(boxes=boxes, frame=frame), split_of(name))
+            collector.add(image, replace(labels, frame=frame), split_of(name))
 
 
-def _box(annotation: dict[str, Any], categories: dict[str, str]) -> Box:
+def _boxes(annotations: list[dict[str, Any]], document: Document) -> Labels:
+    return Labels(boxes=tuple(box_of(annotation, document.categories) for annotation in annotations))
+
+
+def box_of(annotation: dict[str, Any], categories: dict[str, str]) -> Box:
     x, y, width, height = xywh(annotation)
     category = identifier(annotation.get("category_id"))
     if not categories.get(category):

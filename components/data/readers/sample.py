@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from components.data.examples import Entry, Labels, Listing, Shard
-from components.data.shapes import scene
+from components.data.shapes import arrow, scene
 from components.data.source import Source
 from components.errors import InputError, suggest
 from components.ops.images import encode
@@ -27,7 +27,12 @@ def _shapes() -> Iterator[tuple[Labels, bytes]]:
         yield labels, encode(image, "JPEG")
 
 
-SAMPLES = {"digits": ("classify", _digits), "shapes": ("detect", _shapes)}
+def _arrows() -> Iterator[tuple[Labels, bytes]]:
+    for labels, image in map(arrow, range(400)):
+        yield labels, encode(image, "JPEG")
+
+
+SAMPLES = {"arrows": ("landmarks", _arrows), "digits": ("classify", _digits), "shapes": ("detect", _shapes)}
 
 
 def scan(source: Source) -> Listing | None:

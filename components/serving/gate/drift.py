@@ -37,10 +37,8 @@ def describe_drift(
     new = [example for example in examples if not example.is_among(known)]
     if not new or not evidence.profile:
         return [], []
-    shifts = [
-        *_shifts(evidence.profile, profile(new, packs)),
-        _class_shift(evidence.class_counts, images_by_class(new)),
-    ]
+    shifts = list(_shifts(evidence.profile, profile(new, packs)))
+    shifts += [_class_shift(evidence.class_counts, images_by_class(new))] if evidence.class_counts else []
     rows = [[one.measure, one.before, one.after, f"{one.size:.2f}", "drift" * one.is_drift] for one in shifts]
     for metric, before, after in _scores(task, serving, [example for example in new if example.split == "test"]):
         rows.append([f"{metric} of version {serving.version}", f"{before:.3f}", f"{after:.3f}", "", ""])
@@ -75,6 +73,6 @@ def _class_shift(before: dict[str, int], after: Counter[str]) -> Shift:
 
 def _scores(task: Task, serving: Contender, new: Sequence[Example]) -> Iterator[tuple[str, float, float]]:
     parts = [task.restrict_all(examples, serving.classes) for examples in (serving.tested_on, new)]
-    if all(any(map(task.can_judge, part)) for part in parts):
+    if all(map(task.can_judge, parts)):
         before, after = (task.measure(serving.outcome(part)) for part in parts)
         yield task.headline[0], before[task.headline[0]], after[task.headline[0]]

@@ -8,13 +8,16 @@ from components.serving.manifest import Manifest
 from components.serving.settings import EVERY_CLASS, Floors
 
 
-def broken_floors(manifest: Manifest, floors: Floors) -> list[str]:
+def broken_floors(manifest: Manifest, floors: Floors, ceilings: dict[str, float]) -> list[str]:
     reasons = [f"{name} is NaN on the test split." for name, value in manifest.metrics.items() if math.isnan(value)]
     for figure, least, value in measured_floors(manifest, floors):
         if value is None:
             reasons.append(f"push.min asks for {figure}, and the test split has nothing to measure it on.")
         elif not value >= least:
             reasons.append(f"{figure} is {value:.4f} on the test split, and push.min asks for {least:g}.")
+    for name, most in ceilings.items():
+        if not (value := manifest.metrics.get(name, math.nan)) <= most:
+            reasons.append(f"{name} is {value:.4f} on the test split, and push.max allows {most:g}.")
     return reasons
 
 

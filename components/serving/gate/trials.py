@@ -133,7 +133,7 @@ def _shared_classes(candidate: Contender, other: Contender) -> list[str]:
 
 def _scorecard(task: Task, contender: Contender, examples: Sequence[Example], classes: list[str]) -> Scorecard | None:
     examples = task.restrict_all(examples, classes)
-    return task.scorecard(contender.outcome(examples), classes) if any(map(task.can_judge, examples)) else None
+    return task.scorecard(contender.outcome(examples), classes) if task.can_judge(examples) else None
 
 
 def _differences(cards: list[Scorecard | None], *risks: float) -> list[Difference]:

@@ -21,7 +21,7 @@ from components.serving.model import Model
 from components.serving.portable import FORMATS
 from components.serving.portable.core import Core, Feed, Runner
 from components.tasks.method import rows
-from components.tasks.task import CLASS_OUTPUTS, Answer, Outcome
+from components.tasks.task import CLASS_OUTPUTS, Answer, Outcome, Task
 
 FORMAT_VERSION = 1
 RECIPE = "model.json"
@@ -56,7 +56,9 @@ def write_bundle(name: str, model: Model, material: Material, folder: Path) -> M
     gap = None if kind.int8 else _checked_gap(name, run, feeds, model)
     metrics = _measure(run, model, material) if material.test else {}
     if kind.int8:
-        _refuse_a_loss(name, metrics, model.task.measure(model.outcome(material.test, material.packs)), material)
+        _refuse_a_loss(
+            name, metrics, model.task.measure(model.outcome(material.test, material.packs)), material, model.task
+        )
     write_packed(folder / kind.file, content)
     write_json(folder / RECIPE, _recipe(name, model, list(run(feeds[0]))), dict[str, Any], indent=2)
     return Measurement(name, len(content), latency(lambda: run(feeds[0])), gap, metrics)
@@ -110,11 +112,13 @@ def _measure(run: Runner, model: Model, material: Material) -> dict[str, float]:
     return {name: metrics[name] for name in model.task.headline}
 
 
-def _refuse_a_loss(name: str, metrics: dict[str, float], exact: dict[str, float], material: Material) -> None:
+def _refuse_a_loss(
+    name: str, metrics: dict[str, float], exact: dict[str, float], material: Material, task: Task
+) -> None:
     for metric, value in metrics.items():
-        if not (loss := exact[metric] - value) <= MOST_LOSS + 1e-9:
+        if not (loss := task.merit(metric, exact[metric] - value)) <= MOST_LOSS + 1e-9:
             raise Refused(
-                f"Not exported: as {name}, {metric} falls from {exact[metric]:.3f} to {value:.3f} on "
+                f"Not exported: as {name}, {metric} goes from {exact[metric]:.3f} to {value:.3f} on "
                 f"{len(material.test):,} test images, a loss of {loss:.3f} (allowed: {MOST_LOSS}). Use "
                 f"{name.removesuffix('_int8')}, or another backbone: ResNets suffer least from int8."
             )

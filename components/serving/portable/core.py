@@ -17,14 +17,15 @@ Runner = Callable[[Feed], dict[str, np.ndarray]]
 
 class Core:
     def __init__(self, model: keras.Model, method: Method, calibration: Calibration) -> None:
-        self.model, network = model, twin_of(model)
+        self.model = method.model = model
+        network = method.network(model, twin_of)
         self.specs = [
-            tf.TensorSpec([1, *model.input.shape[1:]], name="canvas"),
+            tf.TensorSpec([1, *method.kind.shape], name="canvas"),
             tf.TensorSpec([1, 2], tf.int32, "size"),
         ]
 
         def answer(canvas: tf.Tensor, size: tf.Tensor) -> dict[str, tf.Tensor]:
-            outputs = network(method.preprocessed(canvas), training=False)
+            outputs = network(canvas)
             with tf.name_scope(DECODING):
                 return method.decide(outputs, size, calibration)
 

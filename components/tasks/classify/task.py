@@ -32,7 +32,9 @@ if TYPE_CHECKING:
 
 
 class Classify(Task):
-    name = "classify"
+    name = labels = "classify"
+    kinds = ("image", "signal", "volume")
+    evaluate_keys = ("recall",)
     figures = ("accuracy", "balanced_accuracy", "top5_accuracy")
     class_figures = ("precision", "recall")
     headline = ("accuracy", "balanced_accuracy")

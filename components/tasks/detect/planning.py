@@ -11,10 +11,9 @@ from components.models.settings import ModelSettings
 from components.ops.anchors import fit_anchors
 from components.ops.canvas import Canvas
 from components.progress import counted
+from components.tasks.sizing import STEP, grid_size
 from components.tasks.task import Plan, image_sizes, weights_kind
 
-METHODS = {"yolo": "components.tasks.detect.yolo:Yolo"}
-STEP = 32  # the coarsest stride
 WANTED_SIDE = 20  # pixels on the canvas, for all but the smallest fifth of a class
 A_HANDFUL = 10
 LEARNABLE_SIDE = 6
@@ -26,10 +25,7 @@ LEAST_DETECTIONS = 300
 
 def plan_detector(settings: ModelSettings, examples: Sequence[Example], classes: list[str], device: str) -> Plan:
     backbone = settings.network or ("resnet34" if device == "gpu" else "mobilenetv3")
-    size = settings.sides(2) or _input_size(examples, device)
-    if size[0] % STEP or size[1] % STEP:
-        nearest = [max(STEP, STEP * round(side / STEP)) for side in size]
-        raise InputError(f"model.input_size: a detector needs multiples of {STEP}, such as {nearest}.")
+    size = grid_size(settings, examples, _long_side(examples, device))
     sizes = np.concatenate([_box_sizes(example, Canvas(size[0], size[1], letterbox=True)) for example in examples])
     if not len(sizes):
         raise InputError("The training images have crowd and difficult boxes only. Label some single objects.")
@@ -54,8 +50,8 @@ def too_small(plan: Plan, examples: Sequence[Example]) -> list[Finding]:
     return findings
 
 
-def _input_size(examples: Sequence[Example], device: str) -> tuple[int, int]:
-    """As small as the small boxes allow, in a shape that wastes little on padding."""
+def _long_side(examples: Sequence[Example], device: str) -> float:
+    """As small as the small boxes allow."""
     images, (least, most) = image_sizes(examples), LONG_SIDES[device]
     shares = defaultdict(list)  # each box's side as a share of its image's long side, by class
     for example in examples:
@@ -66,10 +62,7 @@ def _input_size(examples: Sequence[Example], device: str) -> tuple[int, int]:
     telling = [own for own in shares.values() if len(own) >= A_HANDFUL] or shares.values()
     wanted = WANTED_SIDE / min((np.percentile(own, 20) for own in telling), default=1)
     # Enlarging an image adds no detail, though a little of it gives its small objects more cells.
-    long_side = np.clip(min(max(wanted, least), 1.25 * np.median(images.max(axis=1))), 4 * STEP, most)
-    shape = np.percentile(images / images.max(axis=1, keepdims=True), 90, axis=0)
-    height, width = (np.ceil(shape * round(long_side / STEP) - 0.25).clip(2) * STEP).astype(int).tolist()
-    return height, width
+    return float(np.clip(min(max(wanted, least), 1.25 * np.median(images.max(axis=1))), 4 * STEP, most))
 
 
 def _class_weights(examples: Sequence[Example], classes: list[str]) -> list[float]:

@@ -4,45 +4,37 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from PIL import Image
 
 from components import progress
-from components.data.box_checks import sound_boxes
 from components.data.examples import Example, Finding
-from components.errors import InputError
-from components.figures.drawing import colour_of, with_boxes
 from components.metrics.box_errors import best_threshold
 from components.metrics.calibration import threshold_for_recall
 from components.metrics.comparison import Scorecard
 from components.metrics.intervals import bootstrap
-from components.models import is_architecture, require_architecture
 from components.ops.boxes import box_iou
-from components.settings import require_known
+from components.tasks.boxed import IGNORED, BoxedTask
 from components.tasks.detect import planning
 from components.tasks.detect.results import LEAST_SCORE, Results
 from components.tasks.detect.scorecard import scorecard
-from components.tasks.task import Answer, Calibration, ClassMetrics, Metrics, Outcome, Plan, Suspect, Task
+from components.tasks.task import Answer, Calibration, ClassMetrics, Metrics, Outcome, Plan, Suspect
 from components.transforms.base import Sample
 
 if TYPE_CHECKING:
     from components.data.packs import Packs
     from components.figures.blocks import Block
     from components.models.settings import ModelSettings
-    from components.tasks.method import Method
     from components.tasks.settings import EvaluateSettings
-    from components.transforms.base import View
 
 USUAL_THRESHOLD = 0.3
-IGNORED = -1  # the tag of a crowd or a difficult box
 
 
-class Detect(Task):
+class Detect(BoxedTask):
     name = "detect"
+    methods: ClassVar = {"yolo": "components.tasks.detect.yolo:Yolo"}
+    evaluate_keys = ("recall",)
     figures = (
         *("ap", "ap50", "ap75", "ap_small", "ap_medium", "ap_large"),
         *("ar1", "ar10", "ar100", "ar_small", "ar_medium", "ar_large"),
@@ -61,31 +53,11 @@ class Detect(Task):
         {"rotate": {"degrees": 3}},
         {"colour_jitter": {"brightness": 0.2, "contrast": 0.2, "saturation": 0.2}},
     ]
-    letterbox = True
     joins = ("tiles", "blend")
     learnt_details = ("anchors",)
-    picture_width = 250
 
-    def screen(self, examples: Sequence[Example]) -> tuple[list[Example], list[Finding]]:
-        return sound_boxes(examples)
-
-    def restrict(self, example: Example, classes: set[str]) -> Example:
-        boxes = tuple(box for box in example.labels.boxes if box.name in classes)
-        return replace(example, labels=replace(example.labels, boxes=boxes))
-
-    def can_judge(self, example: Example) -> bool:
-        return any(not (box.crowd or box.difficult) for box in example.labels.boxes)
-
-    def check_classes(self, classes: list[str]) -> None:
-        if not classes:
-            raise InputError("no image has a box. Label some objects.")
-
-    def check_model(self, settings: ModelSettings) -> None:
-        if settings.name and is_architecture(settings.name):
-            raise ValueError(f"{settings.name} is a backbone: write model.backbone={settings.name}, and no model.name")
-        require_known("detector", settings.name or self.usual_model, planning.METHODS)
-        if settings.backbone:
-            require_architecture("backbone", settings.backbone)
+    def can_judge(self, examples: Sequence[Example]) -> bool:
+        return any(not (box.crowd or box.difficult) for example in examples for box in example.labels.boxes)
 
     def plan(self, settings: ModelSettings, examples: Sequence[Example], classes: list[str], device: str) -> Plan:
         return planning.plan_detector(settings, examples, classes, device)
@@ -93,20 +65,11 @@ class Detect(Task):
     def cautions(self, plan: Plan, examples: Sequence[Example]) -> list[Finding]:
         return planning.too_small(plan, examples)
 
-    def method(self, plan: Plan) -> Method:
-        method: Method = resolve_name(planning.METHODS[plan.name])(plan, self.letterbox)
-        return method
-
     def sample(self, example: Example, image: Any, classes: list[str]) -> Sample:
         boxes = example.labels.boxes
         tags = np.array([IGNORED if box.crowd or box.difficult else classes.index(box.name) for box in boxes], int)
         corners = np.reshape([box.corners for box in boxes], (-1, 4))
         return Sample(image, example.record.width, example.record.height, corners, tags)
-
-    def preview(self, view: View, classes: list[str]) -> Image.Image:
-        shown = (view.visible > 0) & (view.tags != IGNORED)
-        boxes = zip(view.boxes[shown], view.tags[shown], strict=True)
-        return with_boxes(view.image, [(corners, "", colour_of(classes[tag], classes)) for corners, tag in boxes])
 
     def measure(self, outcome: Outcome) -> Metrics:
         return Results(outcome).metrics()
@@ -169,28 +132,10 @@ class Detect(Task):
         ]
         return {"detections": found} | ({"truncated": True} if count == len(scores) else {})
 
-    def coco_results(self, described: dict[str, Any]) -> list[dict[str, Any]]:
-        return [
-            {
-                "category_name": one["label"],
-                "bbox": [x0, y0, round(x1 - x0, 2), round(y1 - y0, 2)],
-                "score": one["score"],
-            }
-            for one in described["detections"]
-            for x0, y0, x1, y1 in [one["box"]]
-        ]
-
     def caption(self, described: dict[str, Any]) -> str:
         counts = Counter(one["label"] for one in described["detections"])
         text = ", ".join(f"{count} {name}" for name, count in counts.most_common()) or "nothing"
         return text + " (the most that this model gives; there may be more)" * ("truncated" in described)
-
-    def draw(self, image: Image.Image, described: dict[str, Any], classes: list[str]) -> Image.Image:
-        found = described["detections"]
-        return with_boxes(
-            image,
-            [(one["box"], "{label} {score:.2f}".format(**one), colour_of(one["label"], classes)) for one in found],
-        )
 
 
 def _gaps(answer: Answer, other: Answer) -> list[float]:

@@ -10,11 +10,9 @@ import numpy as np
 import tensorflow as tf
 
 from components.data.examples import Example
-from components.errors import InputError
-from components.models.assembly import HEAD, Blueprint, assemble
+from components.models.assembly import Blueprint, assemble
 from components.models.blocks import Features
-from components.models.pyramid import conv_block, pyramid
-from components.ops.canvas import Canvas
+from components.models.pyramid import predictor, pyramid
 from components.tasks.detect.answer import detections
 from components.tasks.detect.grid import Grid
 from components.tasks.detect.yolo_loss import yolo_losses
@@ -28,17 +26,13 @@ LEAST_VISIBLE = 0.6  # a smaller part of an object is neither a target nor backg
 
 class Yolo(Method):
     @cached_property
-    def canvas(self) -> Canvas:
-        return Canvas(self.plan.input_size[0], self.plan.input_size[1], letterbox=True)
-
-    @cached_property
     def grid(self) -> Grid:
         return Grid(self.canvas.height, self.canvas.width, STRIDES, np.array(self.plan.details["anchors"]))
 
     def build(self, blueprint: Blueprint) -> keras.Model:
         return assemble(blueprint, self._head, grid=True)
 
-    def output_names(self) -> Sequence[Hashable]:
+    def output_names(self, layer: str) -> Sequence[Hashable]:
         return [(anchor, field) for anchor in range(self.grid.per_cell) for field in (*range(4), *self.plan.classes)]
 
     def defaults(self, examples: Sequence[Example], device: str) -> Defaults:
@@ -70,22 +64,11 @@ class Yolo(Method):
         return detections(boxes, tf.sigmoid(logits), sizes, self.canvas, self.plan, calibration["threshold"])
 
     def _head(self, features: Features) -> list[keras.KerasTensor]:
-        if any(stride not in features.maps for stride in STRIDES if stride <= max(features.maps, default=STRIDES[0])):
-            raise InputError(
-                f"model.backbone: {self.plan.backbone} has no feature maps at exact strides, as unpadded layers "
-                "leave none. Choose another, such as a ResNet or mobilenetv3."
-            )
-        deepest = features.maps[max(features.maps)].shape[-1]
+        deepest = max((x.shape[-1] for x in features.maps.values()), default=0)
         width = 64 if deepest <= 256 and len(self.plan.classes) <= 32 else 128
         start = np.tile([0.0] * 4 + [math.log(FIRST_SCORE)] * len(self.plan.classes), self.grid.per_cell)
-        outputs = []
-        for stride, x in zip(STRIDES, pyramid(features.maps, STRIDES, width), strict=True):
-            last = keras.layers.Conv2D(
-                len(start), 1, kernel_initializer=keras.initializers.RandomNormal(0, 0.01), name=f"{HEAD}.out{stride}"
-            )
-            outputs.append(last(conv_block(x, width, 3, f"tower{stride}")))
-            last.bias.assign(start)
-        return outputs
+        levels = zip(STRIDES, pyramid(features.maps, STRIDES, width), strict=True)
+        return [predictor(x, start, str(stride)) for stride, x in levels]
 
     def _decode(self, outputs: list[tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
         """[batch, slots, 4] boxes on the canvas, each a shift and a scaling of its anchor, and their class logits."""

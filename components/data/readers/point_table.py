@@ -1,0 +1,66 @@
+"""CSV with one row an image, and two columns a point: `x1,y1` or `nose_x,nose_y`."""
+
+import re
+from functools import partial
+from pathlib import Path
+
+from components.data.collector import Collector
+from components.data.examples import Finding, Labels, Listing, Point
+from components.data.source import Source, class_name
+from components.data.tables import FILE_TITLES, Columns, Row, plain, read_tables, rows_by_image
+from components.data.text import frame_of, number
+
+AXIS = re.compile(r"(?P<axis>[xy])(?:[-_. ]+|(?=\d)|$)(?P<name>.*)|(?P<first>.+?)(?:[-_. ]+|(?<=\d))(?P<last>[xy])")
+SIGNS_OF_BOXES = re.compile(r"[xy](min|max)|b?box.*|w|h|label|class(name)?|category")
+MISSING = ("", "nan", "na", "n/a", "null")
+
+
+def scan(source: Source) -> Listing | None:
+    if source.wanted not in (None, "landmarks"):
+        return None
+    tables = read_tables(source, rb"(?<![a-z])x(?![a-z])", partial(_columns, is_wanted=bool(source.wanted)))
+    if not tables:
+        return None
+    collector = Collector(source)
+    for name, rows in tables.items():
+        for image, split, own in rows_by_image(collector, name, rows):
+            try:
+                objects = dict.fromkeys(map(_points, own))
+            except ValueError as error:
+                message = f"Left out because of {name}, {error}. Correct it."
+                collector.spoil(image, Finding("bad_point", image or name, message))
+            else:
+                frame = frame_of(own[0].get("width"), own[0].get("height"))
+                collector.add(image, Labels(points=sum(objects, ()), frame=frame), split)
+    if source.file:
+        collector.restrict_to_labelled_folders()
+    return collector.listing("points_csv", "landmarks")
+
+
+def _columns(header: list[str], path: Path, is_wanted: bool) -> Columns | None:
+    titles, axes = [plain(title) for title in header], {}
+    for place, title in enumerate(header):
+        if found := AXIS.fullmatch(class_name(title).lower()):
+            axes[f"{found['axis'] or found['last']} {found['name'] or found['first'] or 'point'}"] = place
+    pairs = {key: place for key, place in axes.items() if {f"x{key[1:]}", f"y{key[1:]}"} <= axes.keys()}
+    file = next((titles.index(title) for title in FILE_TITLES if title in titles), None)
+    # One or two points may as well be a box.
+    could_be_boxes = len(pairs) <= 4 and (
+        any(SIGNS_OF_BOXES.fullmatch(title) or title == "width" for title in titles) or {"x 1", "y 1"} < pairs.keys()
+    )
+    if file is None or not pairs or (could_be_boxes and not is_wanted):
+        return None
+    return pairs | {"file": file} | {side: titles.index(side) for side in ("width", "height") if side in titles}
+
+
+def _points(row: Row) -> tuple[Point, ...]:
+    """A row without any point is an image without the object."""
+    points = []
+    for name in (key[2:] for key in row if key.startswith("x ")):
+        x, y = row[f"x {name}"], row[f"y {name}"]
+        try:
+            place = None if x.lower() in MISSING and y.lower() in MISSING else (number(x), number(y))
+        except ValueError as error:
+            raise ValueError(f"line {row['line']}: {error}") from error
+        points.append(Point(name, None if place == (-1, -1) else place))
+    return tuple(points) if any(point.place for point in points) else ()

@@ -1,0 +1,1 @@
+"""Using a face model: comparing photos, and a gallery of enrolled people."""

@@ -1,0 +1,126 @@
+"""One network embeds every photo. The three methods differ in their loss alone."""
+
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import KerasTensor, layers
+
+from components.data.examples import Example
+from components.models.assembly import HEAD, Blueprint, assemble
+from components.models.blocks import Features
+from components.tasks.face.losses import arcface_loss, pair_losses, triplet_loss
+from components.tasks.face.projection import discriminants
+from components.tasks.method import Defaults, HeadInputs, Losses, Method
+from components.transforms.base import View
+
+FITTED_EXAMPLES = 3000
+UNIT, CENTRES = f"{HEAD}.pair", f"{HEAD}.centres"
+ARCFACE_SCALE = 24.0
+
+
+class Siamese(Method):
+    """Its first output is the embedding."""
+
+    def build(self, blueprint: Blueprint) -> keras.Model:
+        def head(features: Features) -> Any:
+            embedding = layers.Dense(self.plan.options["embedding_size"], name=HEAD)(features.vector)
+            return self._outputs(layers.UnitNormalization(name=f"{HEAD}.unit")(embedding))
+
+        return assemble(blueprint, head)
+
+    def output_names(self, layer: str) -> Sequence[Hashable] | None:
+        return list(self._people) if layer == CENTRES else None
+
+    def defaults(self, examples: Sequence[Example], device: str) -> Defaults:
+        epochs = np.clip(600 / len(examples) ** 0.5, 5, 40) * (1 if self.plan.pretrained else 2)
+        size = self.plan.options["photos_each"] * (32 if device == "gpu" else 12)
+        return Defaults(epochs * (5 if device == "gpu" else 1), size, 2e-3, 0.05, head_rate=0.3)
+
+    def initialise(self, model: keras.Model, examples: Sequence[Example], features: HeadInputs) -> bool:
+        """Fit the head to the pretrained features, so that it ignores what differs between photos of one identity."""
+        if not self.plan.pretrained:
+            return False
+        chosen = sorted(examples, key=lambda one: (one.labels.identity, one.record.id))[:FITTED_EXAMPLES]
+        head = model.get_layer(HEAD)
+        head.set_weights(discriminants(features(chosen)[0], self._numbers(chosen), head.units))
+        return True
+
+    def epoch(self, examples: Sequence[Example], generator: np.random.Generator) -> np.ndarray:
+        """Runs of K photos of one identity, so that a batch is P x K. One that has too few repeats some."""
+        size, photos = self.plan.options["photos_each"], defaultdict(list)
+        for number in generator.permutation(len(examples)):
+            photos[examples[number].labels.identity].append(number)
+        runs = np.concatenate([np.resize(own, (-(-len(own) // size), size)) for own in photos.values()])
+        return generator.permutation(runs).ravel()
+
+    def targets(self, examples: Sequence[Example], views: Sequence[View]) -> dict[str, np.ndarray]:
+        return {"people": self._numbers(examples)}
+
+    def decide(self, outputs: Any, sizes: tf.Tensor, calibration: dict[str, Any]) -> dict[str, tf.Tensor]:
+        embedding = tf.nest.flatten(outputs)[0]
+        return {"embedding": embedding, "threshold": tf.ones_like(embedding[:, 0]) * calibration["threshold"]}
+
+    @abstractmethod
+    def _outputs(self, embedding: KerasTensor) -> Any: ...
+
+    @cached_property
+    def _people(self) -> dict[str | None, int]:
+        return {identity: number for number, identity in enumerate(self.plan.details["identities"])}
+
+    def _numbers(self, examples: Sequence[Example]) -> np.ndarray:
+        return np.array([self._people[example.labels.identity] for example in examples], np.int32)
+
+
+class Triplet(Siamese):
+    def _outputs(self, embedding: KerasTensor) -> Any:
+        return embedding
+
+    def losses(self, outputs: tf.Tensor, targets: dict[str, tf.Tensor]) -> Losses:
+        margin, mining = self.plan.options["margin"] or 0.5, self.plan.options["mining"]
+        return {"triplet": triplet_loss(*_of_all_replicas(outputs, targets["people"]), margin, mining)}
+
+
+class PairClassifier(Siamese):
+    def _outputs(self, embedding: KerasTensor) -> Any:
+        # It starts undecided at a distance of about 1. Its output here is of no use, but keeps it in the model.
+        weight, bias = (keras.initializers.Constant(value) for value in (-12 / embedding.shape[1] ** 0.5, 10))
+        return [embedding, layers.Dense(1, kernel_initializer=weight, bias_initializer=bias, name=UNIT)(embedding)]
+
+    def losses(self, outputs: list[tf.Tensor], targets: dict[str, tf.Tensor]) -> Losses:
+        unit, batch = self.model.get_layer(UNIT), _of_all_replicas(outputs[0], targets["people"])
+        return pair_losses(*batch, unit.kernel[:, 0], unit.bias[0], self.plan.options["comparison"])
+
+
+class ArcFace(Siamese):
+    def _outputs(self, embedding: KerasTensor) -> Any:
+        unit = keras.constraints.UnitNorm()
+        centres = layers.Dense(len(self._people), use_bias=False, kernel_constraint=unit, name=CENTRES)
+        cosines = centres(embedding)
+        centres.kernel.assign(unit(centres.kernel))
+        return [embedding, cosines]
+
+    def initialise(self, model: keras.Model, examples: Sequence[Example], features: HeadInputs) -> bool:
+        """Each identity's centre starts at its photos."""
+        if not super().initialise(model, examples, features):
+            return bool(self.plan.inherited is not None)
+        chosen = sorted(examples, key=lambda one: one.record.id)[:FITTED_EXAMPLES]
+        centres, sums = model.get_layer(CENTRES).kernel, 1e-3 * model.get_layer(CENTRES).kernel.numpy().T
+        np.add.at(sums, self._numbers(chosen), model.get_layer(HEAD)(features(chosen)[0]).numpy())
+        centres.assign(centres.constraint(sums.T))
+        return True
+
+    def losses(self, outputs: list[tf.Tensor], targets: dict[str, tf.Tensor]) -> Losses:
+        margin = self.plan.options["margin"] or 0.4
+        return {"arcface": arcface_loss(outputs[1], targets["people"], margin, ARCFACE_SCALE)}
+
+
+def _of_all_replicas(*tensors: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Pairs are sought in the whole batch. Each replica then has the same sum and count, whose ratio is unchanged."""
+    embeddings, people = (tf.distribute.get_replica_context().all_gather(one, axis=0) for one in tensors)
+    return embeddings, people

@@ -1,0 +1,27 @@
+"""The similarity from which two photos count as one identity."""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from components.tasks.task import Calibration
+
+RATES = 10.0 ** -np.arange(1, 9.5, 0.5)  # of false accepts
+
+
+def calibrate(impostors: np.ndarray, false_accepts: float) -> Calibration:
+    """From the similarities of validation pairs of two identities.
+
+    They cannot show a rate below one in their number, so the stricter of their quantile and a normal tail counts.
+    """
+    stretched = np.arctanh(impostors.clip(-0.999999, 0.999999).astype(float))
+    tail = np.tanh([stretched.mean() + stretched.std() * NormalDist().inv_cdf(1 - rate) for rate in RATES])
+    thresholds = np.maximum(tail, np.quantile(impostors, 1 - RATES, method="higher") + 1e-5).tolist()
+    known: Calibration = {"thresholds": thresholds, "false_accepts": false_accepts}
+    return known | {"threshold": threshold_for(known, 1)}
+
+
+def threshold_for(calibration: Calibration, comparisons: int, false_accepts: float | None = None) -> float:
+    """At which a stranger passes any of so many comparisons at that rate."""
+    rate = np.divide(false_accepts or calibration["false_accepts"], max(comparisons, 1))
+    return float(np.interp(-np.log(rate), -np.log(RATES), calibration["thresholds"]))

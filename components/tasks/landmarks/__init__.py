@@ -1,0 +1,1 @@
+"""Landmarks: the named points of at most one object an image."""

@@ -1,0 +1,1 @@
+"""Localisation: at most one object an image, with its box and its class."""
