@@ -73,3 +73,10 @@ def gpu_ids() -> list[str]:
     ids = re.findall(r"^GPU (\d+)", listed.stdout, re.MULTILINE) if listed.returncode == 0 else []
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     return ids if visible is None or not ids else [one for one in visible.split(",") if one not in ("", "-1")]
+
+
+@cache
+def cpu_has(feature: str) -> bool:
+    """As Linux names it. Elsewhere, no."""
+    listing = Path("/proc/cpuinfo")
+    return listing.exists() and feature in listing.read_text().split()

@@ -22,6 +22,8 @@ def spread(function: Callable[[Any], None], items: Sequence[Any], cluster: Clust
                 f"--direct_num_workers={min(cores(), len(items))}",
                 *flags,
             ]
+        elif "dask" in cluster.runner.lower() and not any("partition" in flag for flag in flags):
+            flags.append("--dask_partition_size=1")  # by default, the first 128 items would all go to one worker
         pipeline = beam.Pipeline(_runner(cluster.runner), PipelineOptions(flags))
         _ = pipeline | beam.Create(items) | beam.Map(function)
         try:

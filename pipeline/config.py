@@ -21,12 +21,12 @@ from components.tasks import TASKS, task_named
 from components.tasks.settings import EvaluateSettings
 from components.training.settings import BUDGETS, TrainSettings
 from components.transforms import Recipe, name_of
+from components.transforms.filters import STEPS, Filters
 from components.yaml_text import parse_yaml
 
 Target = str | os.PathLike[str] | Mapping[str, Any]
-Filter = Annotated[Any, AfterValidator(lambda name: require_known("filter", str(name), ()))]  # there are none yet
-TEXT_KEYS = ("name", "data.path", "data.group_by", "model.weights", "push.to", "push.override")
-PATH_KEYS = (("data", "path"), ("model", "weights"), ("push", "to"))
+TEXT_KEYS = ("name", "data.path", "data.group_by", "model.weights", "model.style", "push.to", "push.override")
+PATH_KEYS = (("data", "path"), ("model", "weights"), ("model", "style"), ("push", "to"))
 
 
 class Config(Settings):
@@ -34,7 +34,7 @@ class Config(Settings):
     task: Annotated[str, AfterValidator(lambda name: require_known("task", name, TASKS))] | None = None
     seed: int = Field(0, ge=0, lt=2**32)
     data: DataSettings
-    preprocess: list[Filter] = Field(default_factory=list)
+    preprocess: Filters = Field(default_factory=list)
     augment: Recipe | None = None
     model: ModelSettings = Field(default_factory=ModelSettings)
     train: TrainSettings = Field(default_factory=TrainSettings)
@@ -51,6 +51,17 @@ class Config(Settings):
         return name
 
     @model_validator(mode="after")
+    def _filters_fit(self) -> "Config":
+        for step in self.preprocess:
+            if not step.keeps_places:
+                raise ValueError("preprocess: a filter must keep the image's size. Leave out stride and output")
+            if self.export.portable and not step.is_portable:
+                raise ValueError(
+                    f"export.formats: with this {STEPS.name_of(step)} filter, a model is only a SavedModel"
+                )
+        return self
+
+    @model_validator(mode="after")
     def _fit_for_the_task(self) -> "Config":
         if self.task:
             task = task_named(self.task)
@@ -61,6 +72,10 @@ class Config(Settings):
                 raise ValueError(describe(error, "model.options")) from error
             for key in self.evaluate.model_dump(exclude_defaults=True).keys() - task.evaluate_keys:
                 raise ValueError(f"evaluate.{key} has no meaning for the task '{task.name}'. Leave it out")
+            if self.model.style and not task.takes_style:
+                raise ValueError(f"model.style has no meaning for the task '{task.name}'. Set `task: style`")
+            if self.export.portable and not task.is_portable:
+                raise ValueError(f"export.formats: a model of the task '{task.name}' is only a SavedModel")
             for name in self.push.max:
                 require_known("metric in push.max", name, task.lower_is_better)
             for step in self.augment or ():

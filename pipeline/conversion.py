@@ -31,6 +31,8 @@ def convert(export: Path, name: str, folder: Path, data: str | None, workspace: 
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder}: it exists, and nothing is replaced. Choose another --output.")
     model = Model(export)
+    if not (model.task.is_portable and all(step.is_portable for step in model.manifest.plan.preprocess)):
+        raise InputError(f"{export}: with its task or its filters, a model is only a SavedModel.")
     from components.serving.portable.bundle import Material, write_bundle
 
     material = Material(*_examples(model, data, workspace), workspace.packs)

@@ -56,6 +56,8 @@ def freeze(config: Config, workspace: Workspace, quiet: bool = False) -> Run:
     workspace.create()
     key = _store(_identified(listing, source.root, workspace), workspace)
     files = {weights: _file_id(Path(weights), workspace)} if weights and is_file else {}
+    if style := config.model.style:
+        files[style] = _file_id(Path(style), workspace)
     if (network := config.model.network) and ":" in network:
         code = "".join(_file_id(path, workspace) for path in source_files(network))
         files[network] = f"{short_name(network)} ({content_id(code.encode())[:12]})"

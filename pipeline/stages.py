@@ -27,7 +27,7 @@ STAGES = (
         ("task", "data.splits", "data.split_seed", "data.classes", "data.group_by", "data.max_bad"),
     ),
     Stage("augment", "Augmentation", ("validate",), ("task", "seed", "augment")),
-    Stage("build", "Model", ("validate",), ("task", "seed", "device", "model"), tensorflow=True),
+    Stage("build", "Model", ("validate",), ("task", "seed", "device", "model", "preprocess"), tensorflow=True),
     Stage(
         "train",
         "Training",

@@ -104,7 +104,7 @@ def test_a_killed_worker_ends_the_job_and_one_process_resumes_it(colours):
         first, second = children(job)
         listening = subprocess.check_output(["ss", "-Hltnp"], text=True).splitlines()
         (address,) = (line.split()[3] for line in listening if f"pid={first}," in line)
-        assert "127.0.0.1" in address
+        assert "%lo:" in address
         os.kill(second, signal.SIGKILL)
         assert job.wait(20) == 1 and "goes on from the last checkpoint" in job.stderr.read()
     assert not Path(f"/proc/{first}").exists()

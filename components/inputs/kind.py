@@ -40,6 +40,11 @@ class Kind(ABC):
         return *self.size, self.channels
 
     @property
+    def canvas_shape(self) -> tuple[int | None, ...]:
+        """Of what `fit` gives."""
+        return self.shape
+
+    @property
     def batch_size(self) -> int:
         """How many to answer at once: about a million pixels."""
         return min(64, max(2, 2**20 // math.prod(self.size)))

@@ -12,6 +12,7 @@ from components.runtime import start_tensorflow
 from components.settings import require_known
 
 CUSTOM = "custom"  # the network that `model.layers` lists
+FIXED = "fixed"  # the weights of an architecture that `is_fixed`
 APPLICATIONS = "keras.applications."
 IMAGENET_TERMS = "trained on ImageNet-1k, whose images have their own terms"
 
@@ -38,6 +39,7 @@ class Architecture:
     smallest_size: int = 8  # of a default input
     images_only: bool = False
     grey: bool = False  # made for one channel, and so given one where the data is grey
+    is_fixed: bool = False  # its weights are designed, and train only where `train.freeze` says so
     depthwise: bool = False  # bfloat16 slows these nets on a CPU
     rate: float = 1  # on the default learning rate; a deep net without BatchNorm needs less
 
@@ -94,6 +96,8 @@ ARCHITECTURES = {
         rate=0.4,
     ),
     **_resnets(),
+    "filter_bank": Architecture("components.models.filter_bank:filter_bank", 192, images_only=True, is_fixed=True),
+    "restyler": Architecture("components.models.restyler:restyler", 96, images_only=True),
     "mobilenetv3": Architecture(
         "components.models.mobilenet:mobilenetv3", 224, _MOBILENET, images_only=True, depthwise=True
     ),

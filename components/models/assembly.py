@@ -10,7 +10,7 @@ import numpy as np
 from keras import KerasTensor, layers
 
 from components.errors import InputError
-from components.models import APPLICATIONS, ARCHITECTURES, CUSTOM, Pretrained, architecture_named
+from components.models import APPLICATIONS, ARCHITECTURES, CUSTOM, FIXED, Pretrained, architecture_named
 from components.models.blocks import Features
 from components.models.custom import custom
 from components.models.foreign import from_applications, from_function
@@ -49,7 +49,7 @@ def assemble(blueprint: Blueprint, head: Head, grid: bool = False) -> keras.Mode
     else:
         features = custom(x, blueprint.layers) if name == CUSTOM else from_function(name, raw, x, blueprint.classes)
     model = keras.Model(raw, head(features), name=short_name(name).replace(":", "."))
-    if blueprint.weights != "none" and not name.startswith(APPLICATIONS):
+    if blueprint.weights not in ("none", FIXED) and not name.startswith(APPLICATIONS):
         load_weights({layer.name: layer for layer in backbone_layers(model)}, name, blueprint.weights)
     return model
 

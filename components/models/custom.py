@@ -1,13 +1,28 @@
 """The network that a list of layers describes."""
 
 from collections import Counter
+from typing import Any
 
+import numpy as np
 from keras import KerasTensor, layers
+from numpy.typing import ArrayLike
 
 from components.errors import InputError
 from components.models import blocks
 from components.models.blocks import Features
-from components.models.layer_list import LAYERS, Activation, Conv, Dense, Dropout, Flatten, GlobalPool, Layers, Pool
+from components.models.layer_list import (
+    LAYERS,
+    Activation,
+    Conv,
+    Dense,
+    Dropout,
+    Filter,
+    Flatten,
+    GlobalPool,
+    Layers,
+    Pool,
+)
+from components.ops.filters.linear import as_kernel
 from components.settings import Settings
 
 
@@ -22,6 +37,17 @@ def custom(x: KerasTensor, listed: Layers) -> Features:
     return blocks.features_of(tensors)
 
 
+def filter_layer(
+    kernel: ArrayLike = "identity", channels: int = 1, padding: str = "same", **options: Any
+) -> layers.Layer:
+    """A Keras layer that cross-correlates each channel with a learnable kernel, which starts as this one."""
+    start = as_kernel(kernel)
+    layer = layers.DepthwiseConv2D(start.shape, padding=padding, use_bias=False, **options)
+    layer.build((None, None, None, channels))
+    layer.kernel.assign(np.tile(start[:, :, None, None], (1, 1, channels, 1)))
+    return layer
+
+
 def _apply(layer: Settings, x: KerasTensor, name: str) -> KerasTensor:
     match layer:
         case Conv(batch_norm=True):
@@ -33,6 +59,10 @@ def _apply(layer: Settings, x: KerasTensor, name: str) -> KerasTensor:
             return blocks.conv(
                 x, layer.filters, layer.size, layer.stride, layer.padding, name=name, activation=layer.activation
             )
+        case Filter():
+            if x.ndim != 4:
+                raise InputError(f"model.layers: {name} needs an image. Move it up, or use conv.")
+            return filter_layer(layer.kernel, x.shape[-1], layer.padding, name=name)(x)
         case Pool():
             return blocks.pool(x, layer.size, layer.stride, layer.padding, layer.kind, name=name)
         case GlobalPool():

@@ -82,6 +82,12 @@ def twin_of(model: keras.Model) -> keras.Model:
     return keras.models.clone_model(model, clone_function=lambda layer: layer, call_function=call)
 
 
+def any_size(model: keras.Model) -> keras.Model:
+    """The same layers, for inputs of any height and width."""
+    free = keras.Input((None, None, model.input.shape[-1]))
+    return keras.models.clone_model(model, input_tensors=free, clone_function=lambda layer: layer)
+
+
 def fused(model: keras.Model) -> Callable[..., Any]:
     """The twin, for TensorFlow to run. Call it as the model: with images, and perhaps `training`."""
     twin = twin_of(model)

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from components.settings import Settings, Steps
+from components.ops.filters.kernels import KERNELS
+from components.settings import Settings, Steps, require_known
 
 Window = Annotated[int, Field(gt=0, le=255)]
 Function = Literal["relu", "leaky_relu", "gelu", "silu", "tanh", "sigmoid", "linear"]
@@ -18,6 +19,13 @@ class Conv(Settings):
     padding: Padding = "same"
     activation: Function = "relu"
     batch_norm: bool = False  # between the convolution and its activation
+
+
+class Filter(Settings):
+    """A learnable kernel for each channel."""
+
+    kernel: Annotated[str, AfterValidator(lambda name: require_known("kernel", name, KERNELS))] = "identity"
+    padding: Padding = "same"
 
 
 class Pool(Settings):
@@ -56,6 +64,7 @@ LAYERS = Steps[Settings](
     "layer",
     {
         "conv": Conv,
+        "filter": Filter,
         "pool": Pool,
         "global_pool": GlobalPool,
         "flatten": Flatten,

@@ -21,6 +21,7 @@ class ModelSettings(Settings):
     input_size: Annotated[tuple[Side, ...], Field(min_length=1, max_length=3)] | None = None  # one number: every side
     channels: Annotated[Literal[1, 3], BeforeValidator(int)] | None = None  # that the network sees of an image
     layers: Layers | None = Field(None, min_length=1)
+    style: str | None = Field(None, min_length=1)  # a picture
     options: dict[str, Any] = Field(default_factory=dict)  # the task's own
 
     @field_validator("input_size", mode="before")

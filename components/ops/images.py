@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from components.errors import Unreadable
+from components.errors import InputError, Unreadable
 
 MAX_PIXELS = 170_000_000
 MAX_BYTES = 512 * 2**20
@@ -50,6 +50,17 @@ def read_file(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise Unreadable(f"it cannot be opened ({error.strerror})") from error
+
+
+def open_image(path: Path, most_side: int) -> Image.Image:
+    """A file that the user named, shrunk to that long side."""
+    try:
+        decoded = decode_with_facts(read_file(path), 2 * most_side)
+    except Unreadable as error:
+        raise InputError(f"{path}: {error}. Check the file.") from error
+    scale = min(1, most_side / max(decoded.width, decoded.height))
+    size = max(1, round(decoded.width * scale)), max(1, round(decoded.height * scale))
+    return decoded.image.resize(size, Image.Resampling.LANCZOS)
 
 
 def decode(data: bytes, at_least: int | None = None) -> Image.Image:

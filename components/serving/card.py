@@ -8,6 +8,7 @@ from components.figures.blocks import Table, table
 from components.files import write_packed
 from components.models import architecture_named
 from components.serving.manifest import Manifest
+from components.transforms.filters import STEPS
 
 CARD = "MODEL_CARD.md"
 CAUTION = (
@@ -23,6 +24,7 @@ def write_card(folder: Path, manifest: Manifest, signatures: Table, others: Sequ
         ["network", plan.name if plan.name == plan.backbone else f"{plan.name} on {plan.backbone}"],
         ["input size", " x ".join(map(str, plan.input_size))],
         ["first weights", _origin(manifest) + "; carried on from an earlier export" * (plan.inherited is not None)],
+        ["filters inside", ", ".join(map(STEPS.name_of, plan.preprocess)) or "none"],
         ["export", manifest.id],
     ]
     by_class = [[name, *(values.get(name) for values in manifest.by_class.values())] for name in plan.classes]
@@ -52,6 +54,6 @@ def _origin(manifest: Manifest) -> str:
     source = architecture_named(manifest.plan.backbone).pretrained
     if manifest.plan.weights == "imagenet" and source:
         return f"{source.repository}. Licence: {source.licence}"
-    return (
-        "a file that the user gave, under its own licence" if manifest.plan.pretrained else "random; no licence applies"
-    )
+    if manifest.plan.weights == "file":
+        return "a file that the user gave, under its own licence"
+    return "not pretrained; no licence applies"

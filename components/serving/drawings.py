@@ -13,8 +13,8 @@ from components.serving.video import VideoWriter
 class Drawings:
     """Pictures are named as their inputs, and never replace a file."""
 
-    def __init__(self, folder: Path, inputs: Sequence[Path]) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, inputs: Sequence[Path], lossless: bool = False) -> None:
+        self.folder, self._kept_suffixes = folder, () if lossless else (".jpg", ".jpeg")
         self._video: VideoWriter | None = None
         for path in inputs:
             if path.is_dir() and folder.resolve().is_relative_to(path.resolve()):
@@ -22,15 +22,18 @@ class Drawings:
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder}: it is a file. Choose a folder.")
 
-    def save(self, opened: Opened, picture: Image.Image) -> None:
+    def save(self, opened: Opened, picture: Image.Image) -> Path:
         if "frame" not in opened.origin:
             suffix = Path(opened.name).suffix
-            picture.save(self._free(opened.name, suffix if suffix.lower() in (".jpg", ".jpeg") else ".png"), quality=92)
-            return
+            path = self._free(opened.name, suffix if suffix.lower() in self._kept_suffixes else ".png")
+            picture.save(path, quality=92, compress_level=3)
+            return path
         if self._video is None or opened.origin["frame"] == 0:
             self.close()
-            self._video = VideoWriter(self._free(opened.name, ".mp4"), picture.size)
-        self._video.write(picture, opened.origin["time"])
+            self._video_path = self._free(opened.name, ".mp4")
+            self._video = VideoWriter(self._video_path, picture.size)
+        self._video.write(picture.convert("RGB"), opened.origin["time"])
+        return self._video_path
 
     def close(self) -> None:
         if self._video:

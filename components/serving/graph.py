@@ -15,11 +15,11 @@ class ServingGraph:
     """`fit` puts inputs of one size on the canvas; `answer` takes a batch of canvases with their original sizes."""
 
     def __init__(self, model: keras.Model, method: Method, calibration: Calibration) -> None:
-        self.model, self.method, self.kind = model, method, method.kind
+        self.model, self.method, self.kind = model, method, method.served_kind
         self.calibration = {name: tf.Variable(value, trainable=False) for name, value in calibration.items()}
         method.model, self._network = model, method.network(model)
         self._answer_specs = [
-            tf.TensorSpec(model.input.shape, name="canvases"),
+            tf.TensorSpec([None, *self.kind.canvas_shape], name="canvases"),
             tf.TensorSpec([None, 2], tf.int32, "sizes"),
         ]
         self.fit = tf.function(lambda batch: self.kind.fit(batch), input_signature=[self.kind.spec()], autograph=False)

@@ -33,7 +33,7 @@ class Model:
 
         self.graph = tf.saved_model.load(str(self.path))
         self.method = self.task.method(self.manifest.plan)
-        self.kind = self.method.kind
+        self.kind = self.method.served_kind
 
     def __repr__(self) -> str:
         plan = self.manifest.plan
@@ -83,7 +83,7 @@ class Model:
         """Its answers to the original files of stored examples."""
         from components.serving.answering import answer_examples
 
-        answers = answer_examples(self.graph, self.kind, examples, packs)
+        answers = answer_examples(self.graph, self.method, examples, packs)
         return Outcome(examples, answers, self.classes, self.manifest.calibration)
 
     def trained_on(self) -> set[str]:

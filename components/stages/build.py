@@ -3,29 +3,40 @@
 from textwrap import shorten
 
 import keras
+import numpy as np
 
 from components import progress
-from components.data.examples import Finding, Index
+from components.data.examples import Example, Finding, Index
+from components.data.packs import Packs
 from components.errors import InputError
-from components.figures.blocks import table
+from components.figures.blocks import Block, Gallery, picture, table
+from components.figures.drawing import side_by_side
 from components.files import write_json
-from components.models import architecture_named
+from components.models import FIXED, architecture_named
 from components.models.settings import ModelSettings
 from components.models.summary import summarise
 from components.report.findings import describe_findings, print_findings
 from components.serving.manifest import KERAS_FILE, Manifest, read_trained_on, write_trained_on
 from components.stages.job import Job, Summary
 from components.tasks import task_named
+from components.tasks.method import Method
 from components.tasks.start import first_plan, inherit
 from components.tasks.task import Task
+from components.transforms.filters import STEPS, Filters
 
-ORIGINS = {"imagenet": "ImageNet weights", "none": "random weights", "file": "weights from a file"}
+PREVIEWS = 6
+ORIGINS = {
+    "imagenet": "ImageNet weights",
+    "none": "random weights",
+    "file": "weights from a file",
+    FIXED: "fixed filters",
+}
 
 
-def run(job: Job, task: str, seed: int, device: str, model: ModelSettings) -> Summary:
+def run(job: Job, task: str, seed: int, device: str, model: ModelSettings, preprocess: Filters) -> Summary:
     index, kind = Index.load(job.inputs["validate"]), task_named(task)
     parent = Manifest.load(job.parent).plan if job.parent else None
-    plan = first_plan(kind, model, parent, index, job.packs, device)
+    plan = first_plan(kind, model, preprocess, parent, index, job.packs, device)
     name = plan.name if plan.name == plan.backbone else f"{plan.name} on {plan.backbone}"
     size = " x ".join(map(str, plan.input_size))
     start = "the weights of an earlier export" if parent else ORIGINS[plan.weights]
@@ -54,8 +65,19 @@ def run(job: Job, task: str, seed: int, device: str, model: ModelSettings) -> Su
     ]
     header = ["layer", "kind", "output", "parameters", "multiply-adds"]
     facts += [[name.replace("_", " "), shorten(str(value), 200)] for name, value in plan.details.items()]
-    blocks = [table("Model", [], facts), *describe_findings(findings), table("Layers", header, layers, folded=True)]
+    blocks: list[Block] = [table("Model", [], facts), *_filtered(method, index.split("train"), job.packs)]
+    blocks += [*describe_findings(findings), table("Layers", header, layers, folded=True)]
     return Summary(blocks, findings=findings)
+
+
+def _filtered(method: Method, examples: list[Example], packs: Packs) -> list[Block]:
+    if not method.plan.preprocess:
+        return []
+    kind = method.kind
+    before = np.stack([kind.on_canvas(kind.stored(packs, example.record)) for example in examples[:PREVIEWS]])
+    after = np.asarray(method.preprocessed(before.astype(np.float32))).round().astype(np.uint8)
+    pictures = [picture(side_by_side(*map(kind.picture, pair))) for pair in zip(before, after, strict=True)]
+    return [Gallery("What the network sees", pictures, ", ".join(map(STEPS.name_of, method.plan.preprocess)), 330)]
 
 
 def _held_out_but_seen(task: Task, index: Index, seen: set[str]) -> list[Finding]:

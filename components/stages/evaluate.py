@@ -34,7 +34,7 @@ def run(job: Job, evaluate: EvaluateSettings) -> Summary:
     def outcome(examples: Sequence[Example], calibration: Calibration, exact: bool = True) -> Outcome:
         graph.calibrate(calibration)
         return Outcome(
-            examples, answer_examples(graph, graph.kind, examples, job.packs, exact), plan.classes, calibration
+            examples, answer_examples(graph, graph.method, examples, job.packs, exact), plan.classes, calibration
         )
 
     validation = outcome(index.split("validation"), task.uncalibrated(plan.classes))

@@ -70,10 +70,7 @@ def _checked(model: Model, graph: ServingGraph, examples: Sequence[Example], pac
         f"reloaded, it agrees with the trained model to {gap:.0e} on {counted(len(examples), graph.kind.name)}"
     )
     files = [model.path / "saved_model.pb", *(model.path / "variables").iterdir()]
-    canvas, size = (
-        np.zeros((1, *graph.model.input.shape[1:]), np.float32),
-        np.ones((1, 2), np.int32),
-    )
+    canvas, size = np.zeros((1, *graph.kind.shape), np.float32), np.array([graph.kind.shape[:2]], np.int32)
     seconds = latency(lambda: model.graph.answer(canvas, size))
     metrics = {name: model.manifest.metrics[name] for name in model.task.headline}
     return Measurement("saved_model", sum(path.stat().st_size for path in files), seconds, gap, metrics)
@@ -90,7 +87,11 @@ def _largest_gap(model: Model, graph: ServingGraph, examples: Sequence[Example],
         served += rows(serve(**arguments))
         canvases.append(graph.fit(values[None]))
         sizes.append(values.shape[:2])
-    # With one more, so that it is never a batch of one; see `fusion.fused`.
-    outputs = graph.model(graph.method.preprocessed(tf.concat([*canvases, canvases[0]], axis=0)), training=False)
-    expected = rows(graph.method.answer(outputs, tf.constant([*sizes, sizes[0]]), graph.calibration))[: len(sizes)]
+    plain, expected, step = graph.method.network(graph.model, lambda model: model), [], graph.kind.batch_size
+    for part in (slice(start, start + step) for start in range(0, len(sizes), step)):
+        # With one more, so that it is never a batch of one; see `fusion.fused`.
+        outputs = tf.nest.map_structure(
+            lambda x: x[:-1], plain(tf.concat([*canvases[part], canvases[part][0]], axis=0))
+        )
+        expected += rows(graph.method.answer(outputs, tf.constant(sizes[part]), graph.calibration))
     return float(np.max([model.task.disagreement(*pair) for pair in zip(served, expected, strict=True)]))

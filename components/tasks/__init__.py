@@ -12,6 +12,7 @@ TASKS = {
     "localize": "components.tasks.localize.task:Localize",
     "landmarks": "components.tasks.landmarks.task:Landmarks",
     "face": "components.tasks.face.task:Face",
+    "style": "components.tasks.style.task:Style",
 }
 
 

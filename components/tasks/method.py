@@ -14,11 +14,12 @@ from components.data.examples import Example
 from components.data.packs import Packs
 from components.figures.blocks import Block
 from components.inputs import KINDS
+from components.inputs.kind import Kind
 from components.models.assembly import Blueprint
 from components.models.fusion import fused
 from components.models.settings import ModelSettings
 from components.ops.canvas import Canvas
-from components.tasks.task import CLASS_OUTPUTS, Outcome, Plan
+from components.tasks.task import CLASS_OUTPUTS, Answer, Outcome, Plan
 from components.transforms.base import View
 
 Losses = dict[str, tuple[tf.Tensor, tf.Tensor]]  # name -> (sum, count); replicas add both before dividing
@@ -44,12 +45,18 @@ class Method(ABC):
     """A method owns how batches are drawn, the network, its losses and the way from its outputs to an answer."""
 
     gives_logits: ClassVar[bool] = False  # its first output is one for each class
+    trains_on_features: ClassVar[bool] = True  # its head alone can run, on what a frozen backbone gave earlier
     model: keras.Model  # set by whoever calls `losses` or `decide`, for a method that runs some of its layers itself
 
     def __init__(self, plan: Plan, letterbox: bool) -> None:
         self.plan = plan
         self.kind = KINDS[plan.kind](plan.input_size, plan.channels, letterbox)
         self.numbers = {name: number for number, name in enumerate(plan.classes)}
+
+    @cached_property
+    def served_kind(self) -> Kind:
+        """How the export takes its inputs."""
+        return self.kind
 
     @cached_property
     def canvas(self) -> Canvas:
@@ -71,6 +78,10 @@ class Method(ABC):
         """The untrained network, from float canvases."""
 
     def preprocessed(self, canvases: Any) -> Any:
+        """The export resizes in floats and training in bytes. A threshold would tell them apart, so both are rounded."""
+        canvases = tf.round(tf.cast(canvases, tf.float32)) if self.plan.preprocess else canvases
+        for step in self.plan.preprocess:
+            canvases = step(canvases)
         return canvases
 
     def network(self, model: keras.Model, prepare: Prepare = fused) -> Callable[..., Any]:
@@ -106,6 +117,10 @@ class Method(ABC):
 
         Those in `CLASS_OUTPUTS` hold the numbers of classes, and -1 for none.
         """
+
+    def judged(self, answer: Answer, values: np.ndarray) -> Answer:
+        """What the task's metrics need of the answer to that input."""
+        return answer
 
     def explain(self, model: keras.Model, outcome: Outcome, packs: Packs) -> list[Block]:
         """The report's pictures that need the network itself."""

@@ -15,16 +15,25 @@ from components.models.settings import SERVING, ModelSettings
 from components.models.user_code import short_name
 from components.tasks.method import Method
 from components.tasks.task import Plan, Task
+from components.transforms.filters import Filters
 
 SAMPLED = 200  # examples, for what a plan needs to know of their values
 
 
 def first_plan(
-    task: Task, settings: ModelSettings, parent: Plan | None, index: Index, packs: Packs, device: str
+    task: Task, settings: ModelSettings, filters: Filters, parent: Plan | None, index: Index, packs: Packs, device: str
 ) -> Plan:
-    examples = index.split("train")
     if parent:
-        return _continued_plan(task, settings, parent, examples, index.classes, device)
+        plan = _continued_plan(task, settings, parent, index.split("train"), index.classes, device)
+    else:
+        plan = _fresh_plan(task, settings, index, packs, device)
+    if filters and (plan.kind != "image" or task.takes_style):
+        raise InputError("preprocess: filters are for networks that take images at one size. Leave it out.")
+    return replace(plan, preprocess=filters)
+
+
+def _fresh_plan(task: Task, settings: ModelSettings, index: Index, packs: Packs, device: str) -> Plan:
+    examples = index.split("train")
     settings = settings.model_copy(update={"weights": None}) if settings.weights == SERVING else settings
     plan = _planned(task, settings, examples, index.classes, device)
     some = [example.record for example in examples[:: len(examples) // SAMPLED + 1]]
@@ -34,7 +43,7 @@ def first_plan(
         )
         mean, deviation = values.mean(axis=0, dtype=float), values.std(axis=0, dtype=float)
         return replace(plan, statistics=(mean.tolist(), np.where(deviation > 0, deviation, 1).tolist()))
-    if settings.channels == 1 and plan.pretrained:
+    if settings.channels == 1 and plan.weights in ("imagenet", "file"):
         raise InputError("model.channels: pretrained weights need 3. Leave it out, or set model.weights=none.")
     if settings.channels is None and architecture_named(plan.backbone).grey:
         return replace(plan, grey=not any(np.ptp(np.asarray(packs.picture(one, 32)), axis=2).any() for one in some))

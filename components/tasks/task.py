@@ -17,10 +17,11 @@ from components.data.classes import images_by_class, natural_order
 from components.data.examples import Example, Finding
 from components.errors import InputError
 from components.figures.values import array_picture
-from components.models import architecture_named, is_architecture, require_architecture
+from components.models import FIXED, architecture_named, is_architecture, require_architecture
 from components.models.layer_list import Layers
 from components.settings import Settings, require_known
 from components.transforms.base import Sample
+from components.transforms.filters import Filters
 
 if TYPE_CHECKING:
     from components.data.packs import Packs
@@ -46,7 +47,7 @@ class Plan:
     task: str
     name: str
     backbone: str
-    weights: str  # "imagenet", "none" or "file"; with a warm start, what the first ancestor began with
+    weights: str  # "imagenet", "none", "file" or FIXED. A warm start keeps its first ancestor's
     input_size: tuple[int, ...]
     classes: list[str]
     details: dict[str, Any] = field(default_factory=dict)  # the method's own
@@ -56,6 +57,7 @@ class Plan:
     grey: bool = False  # the network sees one channel of an image
     statistics: tuple[list[float], list[float]] | None = None  # each channel's mean and deviation, if it is no image
     layers: Layers = field(default_factory=list)
+    preprocess: Filters = field(default_factory=list)
     options: dict[str, Any] = field(default_factory=dict)  # the task's, with their defaults
 
     @property
@@ -113,6 +115,8 @@ class Task(ABC):
     joins: ClassVar[tuple[str, ...]] = ()  # the ways of joining examples that its labels survive
     learnt_details: ClassVar[tuple[str, ...]] = ()  # the details of a plan that the weights are fitted to
     has_labels_to_doubt: ClassVar[bool] = True
+    is_portable: ClassVar[bool] = True  # one input of a fixed size is all that ONNX and LiteRT need to answer
+    takes_style: ClassVar[bool] = False
     evaluate_keys: ClassVar[tuple[str, ...]] = ()  # those of the `evaluate` section that it heeds
     picture_width: ClassVar[int] = 150  # in the report
 
@@ -237,6 +241,8 @@ class Task(ABC):
 
 def weights_kind(settings: ModelSettings, backbone: str, kind: str = "image") -> str:
     """Pretrained wherever there are such weights, unless the user says otherwise."""
+    if architecture_named(backbone).is_fixed:
+        return FIXED
     if settings.weights is None:
         return "imagenet" if architecture_named(backbone).pretrained and kind == "image" else "none"
     if settings.weights == "imagenet" and kind != "image":

@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from components.errors import InputError
 from components.models import architecture_named
+from components.runtime import cpu_has
 from components.training.team import Team
 
 
@@ -52,9 +53,9 @@ def fastest_precision(device: str, backbone: str) -> str:
         details = map(tf.config.experimental.get_device_details, tf.config.list_physical_devices("GPU"))
         generation = min(gpu.get("compute_capability", (0, 0))[0] for gpu in details)
         return "mixed_bfloat16" if generation >= 8 else "mixed_float16" if generation == 7 else "float32"
-    architecture, flags = architecture_named(backbone), Path("/proc/cpuinfo")
+    architecture = architecture_named(backbone)
     gains = architecture.usual_size >= 224 and not architecture.depthwise  # large dense convolutions
-    return "mixed_bfloat16" if gains and flags.exists() and "amx_bf16" in flags.read_text() else "float32"
+    return "mixed_bfloat16" if gains and cpu_has("amx_bf16") else "float32"
 
 
 @contextmanager

@@ -51,7 +51,10 @@ class Loop:
         self.validator = Validator(model, feed, self.trunk, validation, team)
         # Features that are computed once cannot be augmented, so a recipe of the user's own comes first.
         self.reuses = (
-            may_skip_augmentation and phases[0].is_head_only and self.trunk.fits(len(feed.examples) + len(validation))
+            may_skip_augmentation
+            and self.method.trains_on_features
+            and phases[0].is_head_only
+            and self.trunk.fits(len(feed.examples) + len(validation))
         )
         network = self.method.network(model)
         self.steppers = [

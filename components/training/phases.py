@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import keras
 
 from components.errors import InputError
+from components.models import FIXED
 from components.models.anatomy import blocks_of, layers_from_stride
 from components.models.assembly import HEAD, backbone_layers, head_layers
 from components.tasks.method import Defaults
@@ -42,6 +43,8 @@ def plan_phases(
 
 
 def _unfrozen(model: keras.Model, plan: Plan, freeze: str | int | None, defaults: Defaults, device: str) -> list[str]:
+    if freeze is None and plan.weights == FIXED:
+        return []
     if freeze is None and plan.pretrained:
         # On a CPU the early layers stay as they are: they cost the most to train, and need it least.
         return layers_from_stride(model, defaults.frozen_stride if device == "cpu" else 2)

@@ -25,10 +25,13 @@ class Trunk:
     def __init__(self, model: keras.Model, feed: Feed, team: Team) -> None:
         self.backbone, self._head = split_at_head(model)
         self.feed, self.team, self._known = feed, team, dict[str, list[np.ndarray]]()
-        network = feed.method.network(self.backbone)
-        self._embed = tf.function(
+
+    @cached_property
+    def _embed(self) -> Any:
+        kind, network = self.feed.method.kind, self.feed.method.network(self.backbone)
+        return tf.function(
             lambda inputs: tf.nest.flatten(network(tf.cast(inputs, tf.float32))),
-            input_signature=[tf.TensorSpec(model.input.shape, feed.method.kind.dtype)],
+            input_signature=[tf.TensorSpec([None, *kind.shape], kind.dtype)],
             autograph=False,
         )
 

@@ -37,7 +37,10 @@ class Validator:
         parts = [examples[start : start + size] for start in range(0, len(examples), size)]
         batches: Iterator[Any] = map(self.trunk.features, parts) if from_features else self.feed.canvases(examples)
         for part, batch in zip(parts, batches, strict=True):
-            yield from rows((self._from_features if from_features else self._from_canvases)(batch, image_sizes(part)))
+            if from_features:
+                yield from rows(self._from_features(batch, image_sizes(part)))
+            else:
+                yield from map(self.feed.method.judged, rows(self._from_canvases(batch, image_sizes(part))), batch)
 
     @cached_property
     def _from_canvases(self) -> Any:

@@ -12,7 +12,7 @@ from components.errors import ConvpipeError
 from pipeline.cli.faces import faces
 
 COMMANDS = (
-    *("run", "init", "predict", "evaluate", "score", "summary", "inspect"),
+    *("run", "init", "predict", "evaluate", "score", "summary", "inspect", "stylize", "filter"),
     *("runs", "compare", "schedule", "rollback", "gc", "serve", "export", "compile", "stage"),
 )
 

@@ -40,6 +40,8 @@ def predict(
         _on_a_runner(cluster, model, inputs, threshold, workspace, as_json)
         return
     loaded = Model(model)
+    if loaded.task.takes_style and not (draw or as_json):
+        raise InputError("This model's answers are pictures. Say where to write them, with --draw DIR.")
     results = CocoResults(coco, loaded.classes, ids) if coco else None
     answered = failed = 0
     with ExitStack() as stack:

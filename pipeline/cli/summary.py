@@ -79,5 +79,5 @@ def _of_config(target: str, overrides: dict[str, Any], workspace: Path | None) -
         from components.tasks.start import first_plan
 
         parent = Manifest.load(Path(run.parent)).plan if run.parent else None
-        plan = first_plan(task, run.config.model, parent, index, place.packs, run.device)
+        plan = first_plan(task, run.config.model, run.config.preprocess, parent, index, place.packs, run.device)
     return task.method(plan).build(task.method(plan).blueprint(run.config.model, "none"))

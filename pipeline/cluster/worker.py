@@ -4,7 +4,9 @@ import json
 import os
 import sys
 import threading
+import time
 import traceback
+from contextlib import suppress
 from typing import IO
 
 import numpy as np
@@ -15,6 +17,8 @@ from components.errors import ConvpipeError, InputError
 from components.files import write_json
 from components.runtime import silenced_stderr, start_tensorflow
 from pipeline.calls import call_stage
+from pipeline.cluster.loopback import confine
+from pipeline.cluster.places import scheduled_place
 from pipeline.cluster.supervisor import JOINED, RESUME, Orders
 from pipeline.keys import lineages
 from pipeline.stages import stage_named
@@ -46,6 +50,11 @@ def _train(orders: Orders, reports: IO[str]) -> None:
     from components.training.hardware import team_for
 
     run = orders.run
+    if (place := scheduled_place()) and all(address.startswith(("127.", "localhost:")) for address in place.addresses):
+        threading.Thread(
+            target=confine, args=[int(place.addresses[place.rank].rpartition(":")[2])], daemon=True
+        ).start()
+    lost = tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError
     try:
         with silenced_stderr():
             team = team_for(run.device, run.config.cluster.devices, orders.is_worker)
@@ -59,8 +68,10 @@ def _train(orders: Orders, reports: IO[str]) -> None:
         summary = call_stage(stage_named("train"), run, Workspace(orders.workspace), orders.output, orders.is_worker)
         if team.is_chief:
             write_json(orders.output / "summary.json", summary)
-        team.agree(0)  # nobody leaves while the chief is writing
-    except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
+        with suppress(*lost):  # another may have left already
+            team.agree(0)  # nobody leaves while the chief is writing
+        time.sleep(team.is_chief * orders.is_worker)  # the others would take its end for a failure
+    except lost as error:
         raise ConvpipeError(f"The connection to another worker was lost; its log has the cause. {RESUME}") from error
 
 

@@ -54,7 +54,12 @@ class Steps:
     def paths(self) -> list[Path]:
         """Those that every step must find."""
         model = self.config.model
-        named = (self.config.data.path, model.weights_file or "", (model.network or "").rpartition(":")[0])
+        named = (
+            self.config.data.path,
+            model.weights_file or "",
+            model.style or "",
+            (model.network or "").rpartition(":")[0],
+        )
         return [
             self.workspace.root,
             serving_folder(self.config, self.workspace),

@@ -90,6 +90,8 @@ class Server:
         async with self.intake.body(request) as body:
             data = await uploaded(request, body)
             (answer,) = await self.desk.answers(version.model, [data])
+            if "image_bytes" in answer and "draw" not in request.query_params:
+                return Response(answer["image_bytes"], headers=_headers(version), media_type="image/png")
             described = version.model.task.describe(answer, threshold)
             if "draw" in request.query_params:
                 described |= await self.desk.off_loop(lambda: _drawn(version.model, data, described))
@@ -130,8 +132,11 @@ def _drawn(model: Model, data: bytes, described: Prediction) -> dict[str, str]:
 
 
 def _json(content: Any, version: Version | None = None, status: int = 200) -> Response:
-    headers = {"X-Model-Version": str(version.number)} if version else None
-    return Response(to_json(content), status, headers, "application/json")
+    return Response(to_json(content), status, version and _headers(version), "application/json")
+
+
+def _headers(version: Version) -> dict[str, str]:
+    return {"X-Model-Version": str(version.number)}
 
 
 def _error(request: Request, error: Exception) -> Response:

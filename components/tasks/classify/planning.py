@@ -6,7 +6,7 @@ import numpy as np
 
 from components.data.classes import images_by_class
 from components.data.examples import Example
-from components.models import architecture_named
+from components.models import FIXED, architecture_named
 from components.models.settings import ModelSettings
 from components.tasks.task import Plan, image_sizes, weights_kind
 
@@ -28,7 +28,7 @@ def plan_classifier(settings: ModelSettings, examples: Sequence[Example], classe
         height, width = np.median(image_sizes(examples), axis=0)
         name = settings.network or _default_model(settings, (height * width) ** 0.5, device)
         weights = weights_kind(settings, name)
-        size = settings.sides(2) or _input_size(name, weights != "none", height, width)
+        size = settings.sides(2) or _input_size(name, weights not in ("none", FIXED), height, width)
     return Plan("classify", name, name, weights, size, classes, {"class_counts": [counts[name] for name in classes]})
 
 

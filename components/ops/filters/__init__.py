@@ -1,0 +1,1 @@
+"""Classical filters in TensorFlow, on [batch, height, width, channels] floats."""
