@@ -97,6 +97,7 @@ ARCHITECTURES = {
     ),
     **_resnets(),
     "filter_bank": Architecture("components.models.filter_bank:filter_bank", 192, images_only=True, is_fixed=True),
+    "windownet": Architecture("components.models.windownet:windownet", 28, smallest_size=28, images_only=True),
     "restyler": Architecture("components.models.restyler:restyler", 96, images_only=True),
     "mobilenetv3": Architecture(
         "components.models.mobilenet:mobilenetv3", 224, _MOBILENET, images_only=True, depthwise=True

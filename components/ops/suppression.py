@@ -1,5 +1,7 @@
 """Non-max suppression inside a TensorFlow graph, with fixed shapes and with operations that other runtimes have."""
 
+from collections.abc import Callable
+
 import keras
 import tensorflow as tf
 
@@ -7,6 +9,14 @@ from components.ops.boxes import iou
 
 CANDIDATES_PER_DETECTION = 16  # an object is found by up to nine slots
 AVERAGED, VOTERS = 100, 1000  # so that averaging costs the same however crowded the images are
+
+
+def each_image(
+    function: Callable[..., tuple[tf.Tensor, ...]], batches: tuple[tf.Tensor, ...], kinds: tuple[tf.DType, ...]
+) -> tuple[tf.Tensor, ...]:
+    if batches[0].shape[0] == 1:  # other runtimes have no loop
+        return tuple(part[None] for part in function(*(batch[0] for batch in batches)))
+    return tuple(tf.map_fn(lambda one: function(*one), batches, fn_output_signature=kinds))
 
 
 def suppress(

@@ -30,7 +30,7 @@ class AveragedTask(Task):
     def scorecard(self, outcome: Outcome, classes: list[str]) -> Scorecard:
         compared = {figure: own for figure, own in self.compared(outcome, classes).items() if own.count()}
         values = np.ma.stack(list(compared.values())).astype(float)
-        totals, counted = values.filled(0), ~np.ma.getmaskarray(values)
+        totals, counted = np.ma.filled(values, 0), ~np.ma.getmaskarray(values)
 
         def measure(times: np.ndarray) -> np.ndarray:
             with np.errstate(invalid="ignore"):

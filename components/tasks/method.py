@@ -78,7 +78,7 @@ class Method(ABC):
         """The untrained network, from float canvases."""
 
     def preprocessed(self, canvases: Any) -> Any:
-        """The export resizes in floats and training in bytes. A threshold would tell them apart, so both are rounded."""
+        """The export resizes in floats and training in bytes. A threshold would show that, so both are rounded."""
         canvases = tf.round(tf.cast(canvases, tf.float32)) if self.plan.preprocess else canvases
         for step in self.plan.preprocess:
             canvases = step(canvases)

@@ -82,7 +82,7 @@ def _continued_plan(
             "Leave the model to the export, or run once with --set model.weights=null to start afresh."
         )
     same = _same_job(plan, parent) and plan.input_size == parent.input_size
-    details = plan.details | {key: parent.details[key] for key in task.learnt_details if same}
+    details = plan.details | {key: parent.details[key] for key in task.learnt_details if same and key in parent.details}
     known = [name for name in plan.classes if name in parent.classes and _same_job(plan, parent)]
     return replace(
         plan, weights=parent.weights, grey=parent.grey, statistics=parent.statistics, details=details, inherited=known

@@ -97,12 +97,12 @@ def _filtered(pixels: np.ndarray, steps: list[Filter]) -> np.ndarray:
 def _quality(pixels: np.ndarray, clean: Path) -> dict[str, Any]:
     from components.ops.filters.quality import psnr, ssim
 
-    pair = [
+    ours, theirs = [
         np.asarray(image, np.float32)[None]
         for image in (Image.fromarray(pixels).convert("RGB"), open_image(clean, MAX_PIXELS))
     ]
-    decibels = float(psnr(*pair)[0])
-    return {"psnr": decibels if math.isfinite(decibels) else None, "ssim": float(ssim(*pair)[0])}
+    decibels = float(psnr(ours, theirs)[0])
+    return {"psnr": decibels if math.isfinite(decibels) else None, "ssim": float(ssim(ours, theirs)[0])}
 
 
 def _bank_picture() -> Image.Image:

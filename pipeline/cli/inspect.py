@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -44,7 +45,8 @@ def inspect(
 
     if export:
         network, method = keras.saving.load_model(export.path / KERAS_FILE, compile=False), export.method
-        subject = Subject(network, export.kind, export.classes if method.gives_logits else None, method.preprocessed)
+        kind = replace(method.kind, size=network.input.shape[1:-1])  # a sliding window's network takes one window
+        subject = Subject(network, kind, export.classes if method.gives_logits else None, method.preprocessed)
     else:
         assert network is not None
         subject = Subject(network, Images(network.input.shape[1:3]), [f"ImageNet class {n}" for n in range(1000)])

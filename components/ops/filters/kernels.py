@@ -9,7 +9,7 @@ BORDERS = ("zero", "constant", "replicate", "mirror", "wrap")
 
 
 def gaussian(sigma: float, size: int | None = None, order: int = 0) -> np.ndarray:
-    """In one dimension, 2 ceil(3 sigma) + 1 wide by default; or the kernel that gives its first or second derivative."""
+    """In one dimension, 2 ceil(3 sigma) + 1 wide by default; or the kernel of a first or second derivative."""
     x = np.arange(size := size or 2 * math.ceil(3 * sigma) + 1) - (size - 1) / 2
     bell = np.exp(((x**2).min() - x**2) / (2 * sigma**2))
     return np.asarray(bell / bell.sum() * (1, x / sigma**2, (x**2 - sigma**2) / sigma**4)[order])

@@ -37,5 +37,5 @@ def ssim(images: tf.Tensor, clean: tf.Tensor, peak: float = 255) -> tf.Tensor:
 def _check(images: tf.Tensor, clean: tf.Tensor, least: int) -> None:
     if images.shape[1:] != clean.shape[1:] or min(images.shape[1:3]) < least:
         raise InputError(
-            f"Expected two images of one shape, at least {least} px a side, but got {images.shape[1:]} and {clean.shape[1:]}."
+            f"Expected one shape, of at least {least} px, but got {images.shape[1:]} and {clean.shape[1:]}."
         )

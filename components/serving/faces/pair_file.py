@@ -49,7 +49,7 @@ def score_pairs(recogniser: Recogniser, folder: Path, file: Path) -> dict[str, f
 def _read(file: Path, folder: Path) -> tuple[list[tuple[Photo, Photo]], np.ndarray]:
     """Rows are `NAME I J` or `NAME I OTHER J`. A first row `FOLDS COUNT` says that the folds follow each other."""
     by_number = _numbered_photos(folder)
-    pairs, stated = [], None
+    pairs, stated = list[tuple[Photo, Photo]](), None
     for count, line in read_lines(file):
         fields = [field for field in re.split(r"\s*[\t,;]\s*" if re.search(r"[\t,;]", line) else " ", line) if field]
         if not pairs and all(map(str.isdecimal, fields)) and len(fields) < 3:

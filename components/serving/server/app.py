@@ -132,7 +132,7 @@ def _drawn(model: Model, data: bytes, described: Prediction) -> dict[str, str]:
 
 
 def _json(content: Any, version: Version | None = None, status: int = 200) -> Response:
-    return Response(to_json(content), status, version and _headers(version), "application/json")
+    return Response(to_json(content), status, _headers(version) if version else None, "application/json")
 
 
 def _headers(version: Version) -> dict[str, str]:

@@ -5,7 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from components.ops.canvas import Canvas
-from components.ops.suppression import suppress
+from components.ops.suppression import each_image, suppress
 from components.tasks.detect.results import LEAST_SCORE
 from components.tasks.task import Plan
 
@@ -22,15 +22,10 @@ def detections(
     boxes = tf.minimum(tf.maximum(boxes, 0.0), extents)
     in_image = tf.reduce_all(boxes[..., 2:] > boxes[..., :2], axis=-1, keepdims=True)  # not all in the padding
     scores *= tf.cast(in_image, tf.float32)  # a product, so that NaN stays NaN
-
-    def one_image(pair: tuple[tf.Tensor, tf.Tensor]) -> tuple[tf.Tensor, ...]:
-        return suppress(*pair, most, SUPPRESSION_IOU, LEAST_SCORE)
-
-    if boxes.shape[0] == 1:  # other runtimes have no such loop
-        boxes, scores, classes, count = (part[None] for part in one_image((boxes[0], scores[0])))
-    else:
-        kinds = tf.float32, tf.float32, tf.int32, tf.int32
-        boxes, scores, classes, count = tf.map_fn(one_image, (boxes, scores), fn_output_signature=kinds)
+    kinds = tf.float32, tf.float32, tf.int32, tf.int32
+    boxes, scores, classes, count = each_image(
+        lambda *one: suppress(one[0], one[1], most, SUPPRESSION_IOU, LEAST_SCORE), (boxes, scores), kinds
+    )
     originals = tf.cast(tf.tile(sizes[:, ::-1], [1, 2]), tf.float32)[:, None]
     real = tf.sequence_mask(count, most)
     return {

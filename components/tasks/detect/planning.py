@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from components.progress import counted
 from components.tasks.sizing import STEP, grid_size
 from components.tasks.task import Plan, image_sizes, weights_kind
 
+SLIDING, WINDOW_NETWORK = "sliding_window", "windownet"
+OBJECT_SIDE = 18  # in a sliding window; the rest of it shows what is around the object
+PYRAMID_STEP, MOST_ENLARGED = 2**0.5, 2
 WANTED_SIDE = 20  # pixels on the canvas, for all but the smallest fifth of a class
 A_HANDFUL = 10
 LEARNABLE_SIDE = 6
@@ -24,13 +28,19 @@ LEAST_DETECTIONS = 300
 
 
 def plan_detector(settings: ModelSettings, examples: Sequence[Example], classes: list[str], device: str) -> Plan:
-    backbone = settings.network or ("resnet34" if device == "gpu" else "mobilenetv3")
+    usual = WINDOW_NETWORK if settings.name == SLIDING else "resnet34" if device == "gpu" else "mobilenetv3"
+    backbone = settings.network or usual
     size = grid_size(settings, examples, _long_side(examples, device))
     sizes = np.concatenate([_box_sizes(example, Canvas(size[0], size[1], letterbox=True)) for example in examples])
     if not len(sizes):
         raise InputError("The training images have crowd and difficult boxes only. Label some single objects.")
-    details = {
-        "anchors": fit_anchors(np.maximum(sizes, 2), ANCHORS).round(1).tolist(),
+    sizes = np.maximum(sizes, 2)
+    details: dict[str, Any] = (
+        {"scales": _scales(sizes.prod(axis=1) ** 0.5)}
+        if settings.name == SLIDING
+        else {"anchors": fit_anchors(sizes, ANCHORS).round(1).tolist()}
+    )
+    details |= {
         "class_weights": _class_weights(examples, classes),
         "most_detections": max(LEAST_DETECTIONS, 2 * max(len(example.labels.boxes) for example in examples)),
     }
@@ -63,6 +73,14 @@ def _long_side(examples: Sequence[Example], device: str) -> float:
     wanted = WANTED_SIDE / min((np.percentile(own, 20) for own in telling), default=1)
     # Enlarging an image adds no detail, though a little of it gives its small objects more cells.
     return float(np.clip(min(max(wanted, least), 1.25 * np.median(images.max(axis=1))), 4 * STEP, most))
+
+
+def _scales(sides: np.ndarray) -> list[float]:
+    """Of an image pyramid. At one of them, nearly each object has the size that a window expects."""
+    first, last = np.minimum(OBJECT_SIDE / np.percentile(sides, [1, 99.5]), MOST_ENLARGED)
+    return list(
+        (first / PYRAMID_STEP ** np.arange(1 + np.ceil(np.emath.logn(PYRAMID_STEP, first / last)))).round(4).tolist()
+    )
 
 
 def _class_weights(examples: Sequence[Example], classes: list[str]) -> list[float]:

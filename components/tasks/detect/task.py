@@ -33,7 +33,11 @@ USUAL_THRESHOLD = 0.3
 
 class Detect(BoxedTask):
     name = "detect"
-    methods: ClassVar = {"yolo": "components.tasks.detect.yolo:Yolo"}
+    methods: ClassVar = {
+        "yolo": "components.tasks.detect.yolo:Yolo",
+        "faster_rcnn": "components.tasks.detect.faster_rcnn:FasterRcnn",
+        planning.SLIDING: "components.tasks.detect.sliding_window:SlidingWindow",
+    }
     evaluate_keys = ("recall",)
     figures = (
         *("ap", "ap50", "ap75", "ap_small", "ap_medium", "ap_large"),
@@ -58,6 +62,11 @@ class Detect(BoxedTask):
 
     def can_judge(self, examples: Sequence[Example]) -> bool:
         return any(not (box.crowd or box.difficult) for example in examples for box in example.labels.boxes)
+
+    def check_model(self, settings: ModelSettings) -> None:
+        super().check_model(settings)
+        if settings.name == planning.SLIDING and settings.network not in (None, planning.WINDOW_NETWORK):
+            raise ValueError(f"{settings.name} has its own small network. Leave model.backbone out")
 
     def plan(self, settings: ModelSettings, examples: Sequence[Example], classes: list[str], device: str) -> Plan:
         return planning.plan_detector(settings, examples, classes, device)

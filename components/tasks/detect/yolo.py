@@ -15,13 +15,13 @@ from components.models.blocks import Features
 from components.models.pyramid import predictor, pyramid
 from components.tasks.detect.answer import detections
 from components.tasks.detect.grid import Grid
+from components.tasks.detect.matching import Shown, padded
 from components.tasks.detect.yolo_loss import yolo_losses
 from components.tasks.method import Defaults, Losses, Method
 from components.transforms.base import View
 
 STRIDES = (8, 16, 32)
 FIRST_SCORE = 0.005  # nearly every slot is background
-LEAST_VISIBLE = 0.6  # a smaller part of an object is neither a target nor background
 
 
 class Yolo(Method):
@@ -44,17 +44,12 @@ class Yolo(Method):
     def targets(self, examples: Sequence[Example], views: Sequence[View]) -> dict[str, np.ndarray]:
         """Padded to the batch's fullest image, so there is no limit on the boxes of one."""
         rows, ignored = [], []
-        for view in views:
-            shown = (view.boxes[:, 2:] - view.boxes[:, :2]).min(axis=1) >= 1
-            wanted = shown & (view.tags >= 0) & (view.visible >= LEAST_VISIBLE)
-            boxes = view.boxes[wanted]
-            slots, suits, own = self.grid.candidates(boxes)
-            rows.append(
-                (boxes.astype(np.float32), view.tags[wanted].astype(np.int32), slots.astype(np.int32), suits, own)
-            )
-            ignored.append(self.grid.inside(view.boxes[shown & ~wanted]))
+        for shown in map(Shown.of, views):
+            slots, suits, own = self.grid.candidates(shown.boxes.astype(float))
+            rows.append((shown.boxes, shown.classes, slots.astype(np.int32), suits, own))
+            ignored.append(self.grid.inside(shown.ignored))
         columns = zip(("boxes", "classes", "slots", "suits", "own"), zip(*rows, strict=True), strict=True)
-        return {name: _padded(arrays) for name, arrays in columns} | {"ignored": np.stack(ignored)}
+        return {name: padded(arrays) for name, arrays in columns} | {"ignored": np.stack(ignored)}
 
     def losses(self, outputs: list[tf.Tensor], targets: dict[str, tf.Tensor]) -> Losses:
         return yolo_losses(*self._decode(outputs), targets, self.plan.details["class_weights"])
@@ -78,10 +73,3 @@ class Yolo(Method):
         centres = self.grid.centres.astype(np.float32) + flat[..., :2] * (anchors / 4)
         halves = anchors / 2 * tf.exp(3 * tf.tanh(flat[..., 2:4] / 6))  # bounded, yet never without a gradient
         return tf.concat([centres - halves, centres + halves], axis=-1), flat[..., 4:]
-
-
-def _padded(arrays: Sequence[np.ndarray]) -> np.ndarray:
-    batch = np.full((len(arrays), max(map(len, arrays)), *arrays[0].shape[1:]), -1, arrays[0].dtype)
-    for row, array in zip(batch, arrays, strict=True):
-        row[: len(array)] = array
-    return batch

@@ -35,7 +35,7 @@ class Heatmaps(Method):
     def targets(self, examples: Sequence[Example], views: Sequence[View]) -> dict[str, np.ndarray]:
         """A point that is not labelled, or not in view, does not count."""
         points = np.stack([view.points for view in views])
-        counts = ((points >= 0) & (points <= (self.canvas.width, self.canvas.height))).all(axis=-1)
+        counts = np.asarray(((points >= 0) & (points <= (self.canvas.width, self.canvas.height))).all(axis=-1))
         return {
             "points": np.where(counts[..., None], points, 0).astype(np.float32),
             "counts": counts.astype(np.float32),

@@ -52,7 +52,7 @@ def size_of(example: Example) -> float:
     """What errors are divided by: the distance of a face's outer eye corners, or else the diagonal of its box."""
     known = {name: place for name, place in example.labels.points if place}
     if len(example.labels.points) == len(FACE) and known.keys() >= set(OUTER_EYE_CORNERS):
-        extent = np.subtract(*(known[name] for name in OUTER_EYE_CORNERS))
+        extent = np.ptp([known[name] for name in OUTER_EYE_CORNERS], axis=0)
     elif example.labels.boxes:
         extent = np.subtract(*np.reshape(example.labels.boxes[0].corners, (2, 2)))
     else:

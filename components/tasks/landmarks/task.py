@@ -127,7 +127,7 @@ class Landmarks(AveragedTask):
 
     def suspects(self, outcome: Outcome) -> list[Suspect]:
         each = _errors(outcome).mean(axis=1)
-        far = np.flatnonzero(each.filled(0) > max(NEAR, 3 * np.ma.median(each)))
+        far = np.flatnonzero(each.filled(0) > max(NEAR, 3 * np.ma.median(each))).tolist()
         return [
             Suspect(each[n], outcome.examples[n], f"the model's points are far off (nme {each[n]:.2f})") for n in far
         ]

@@ -113,11 +113,10 @@ class Localize(BoxedTask, AveragedTask):
         for number in np.argsort(overlaps, kind="stable")[:SHOWN]:
             example, found = outcome.examples[number], self.describe(outcome.answers[number], None)["detections"]
             image = packs.picture(example.record, 400)
+            scale = image.width / example.record.width
             boxes = [(one["box"], "{label} {score:.2f}".format(**one), COLOURS[0]) for one in found]
             boxes += [(box.corners, "", COLOURS[2]) for box in example.labels.boxes]
-            drawn = with_boxes(
-                image, [(np.array(box) * image.width / example.record.width, *rest) for box, *rest in boxes]
-            )
+            drawn = with_boxes(image, [([x * scale for x in box], text, colour) for box, text, colour in boxes])
             truth = [f"{box.name}, IoU {overlaps[number]:.2f}" for box in example.labels.boxes] or ["no object"]
             pictures.append(picture(drawn, f"{truth[0]}\n{example.name}"))
         return [Gallery("Worst images", pictures, "The label is green, the model's box red.", self.picture_width)]

@@ -32,7 +32,8 @@ class Critic:
         self._layers = list(LAYERS)[: max(map(list(LAYERS).index, wanted)) + 1]
 
     def features(self, images: Any) -> dict[str, tf.Tensor]:
-        x, found = (images / 255 - Pretrained.mean) / Pretrained.deviation, {}
+        x = (tf.convert_to_tensor(images) / 255 - Pretrained.mean) / Pretrained.deviation
+        found: dict[str, tf.Tensor] = {}
         # Zeros around the pixels would be an edge to VGG, and the picture would get a frame.
         x = tf.cast(tf.pad(x, [[0, 0], [1, 1], [1, 1], [0, 0]], "SYMMETRIC"), self.dtype)
         for name in self._layers:

@@ -37,7 +37,7 @@ class Painter:
         self.critic, self.content, self.styles = critic, content, styles
         self._pixels = np.asarray(content, np.float32)
         if noise is not None:
-            shape = np.shape(at_area(content, COARSEST))
+            shape = (*at_area(content, COARSEST).size[::-1], 3)
             self._pixels = np.random.default_rng(noise).normal(128, 25, shape).astype(np.float32)
 
     @property

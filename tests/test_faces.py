@@ -1,0 +1,149 @@
+"""The face task, and the commands that use its models."""
+
+import json
+import shutil
+import stat
+import zipfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+from made_up import index_of, photo, save
+from PIL import Image
+
+import convpipe
+from components.tasks import task_named
+from components.tasks.task import Plan
+
+FACE = {"task": "face", "model.backbone": "resnet8", "model.input_size": 16, "train.steps": 40, "train.batch_size": 16}
+
+
+def write_people(root, people, photos=5):
+    """A person is a pattern, and each photo adds one of its own."""
+    for person in people:
+        for number in range(1, photos + 1):
+            image = Image.blend(photo([7, person], size=(40, 40)), photo([8, person, number], size=(40, 40)), 0.2)
+            save(image, root / f"p{person}" / f"p{person}_{number:04}.png")
+    return root
+
+
+@pytest.fixture(scope="module")
+def people(tmp_path_factory):
+    return write_people(tmp_path_factory.mktemp("people"), range(30))
+
+
+@pytest.fixture(scope="module")
+def face(people, tmp_path_factory):
+    return convpipe.run(people, FACE, tmp_path_factory.mktemp("face"))
+
+
+@pytest.fixture
+def strangers():
+    return write_people(Path("new"), range(100, 106))
+
+
+def test_splits_are_by_person_and_unseen_people_are_told_apart(face):
+    splits = {(one.name.partition("/")[0], one.split) for one in index_of(face).examples}
+    assert len(splits) == 30 and min(Counter(split for _, split in splits).values()) >= 2
+    assert face.metrics["auc"] > 0.95 and face.data["classes"] == []
+    (answer,) = convpipe.load(face.export).predict(photo(1))
+    assert np.linalg.norm(answer["embedding"]) == pytest.approx(1, abs=1e-5)
+
+
+def test_a_person_in_two_given_splits_is_not_trained_on():
+    write_people(Path("data/train"), range(10), 3)
+    write_people(Path("data/test"), [20, 21], 2)
+    save(photo(5), "data/test/P3/other.png")
+    result = convpipe.run("data", {"task": "face"}, until="validate")
+    assert [one.split for one in index_of(result).examples if "p3/" in one.name.lower()] == ["test"]
+
+
+def test_new_photos_of_a_trained_person_are_in_no_figure(face, strangers):
+    trained = index_of(face).split("train")[0].name.partition("/")[0]
+    save(photo(9), strangers / trained / "new.png")
+    assert convpipe.evaluate(face.export, strangers).examples == {"scored": 30, "trained_on": 1, "unknown_class": 0}
+    assert not any(trained.encode() + b"/" in path.read_bytes() for path in Path(face.export, "assets.extra").iterdir())
+
+
+def test_a_batch_is_p_people_by_k_photos(face):
+    examples, options = index_of(face).split("train"), {"photos_each": 4}
+    method = task_named("face").method(Plan("face", "triplet", "resnet8", "none", (16, 16), [], options=options))
+    order = method.epoch(examples, np.random.default_rng(0))
+    assert set(order) == set(range(len(examples)))
+    assert all(len({examples[n].labels.identity for n in run}) == 1 for run in order.reshape(-1, 4))
+
+
+@pytest.mark.parametrize("name", ["pairs", "arcface"])
+def test_the_other_losses_learn(people, name):
+    assert convpipe.run(people, FACE | {"model.name": name}, until="evaluate").metrics["auc"] > 0.95
+
+
+def test_a_collapse_stops_the_run(people, monkeypatch):
+    def pull_all_together(embeddings, *_):
+        return -20 * sum(embeddings[n, 0] for n in range(16)), 16.0
+
+    monkeypatch.setattr("components.tasks.face.siamese.triplet_loss", pull_all_together)
+    with pytest.raises(convpipe.ConvpipeError, match="collapsed"):
+        convpipe.run(people, FACE | {"train.learning_rate": 0.1})
+
+
+def test_verify(cli, face, strangers):
+    def same(a, b):
+        return json.loads(cli("faces", "verify", face.export, strangers / a, strangers / b, "--json")[1])["same"]
+
+    assert same("p100/p100_0001.png", "p100/p100_0002.png") and not same("p100/p100_0001.png", "p101/p101_0001.png")
+
+
+def test_a_gallery(cli, face, strangers, classifier):
+    shutil.copytree(face.export, "model")
+    first = {person: strangers / person / f"{person}_0001.png" for person in ("p100", "p101")}
+    assert cli("faces", "enroll", "g", "Ann", first["p100"])[0] == 2
+    assert cli("faces", "enroll", "g", "Ann", first["p100"], "--model", classifier.export)[0] == 2
+    assert cli("faces", "enroll", "g", "Ann", first["p100"], "--model", "model")[0] == 0
+    manifest = Path("model/assets.extra/convpipe.json")
+    manifest.write_text(manifest.read_text().replace('"id": "', '"id": "x-'))
+    assert "not made with it" in cli("faces", "enroll", "g", "Bo", first["p101"], "--model", "model")[2]
+    shutil.rmtree("model")
+    before = Path("g").read_bytes()
+    assert cli("faces", "enroll", "g", "Bo", first["p101"], "missing.png")[0] == 2
+    assert (
+        "enrolled as 'Ann'" in cli("faces", "enroll", "g", "Bo", first["p100"])[2] and Path("g").read_bytes() == before
+    )
+    assert cli("faces", "enroll", "g", "../Bo <b>", first["p101"])[0] == 0
+    assert stat.S_IMODE(Path("g").stat().st_mode) == 0o600
+    assert not [name for name in zipfile.ZipFile("g").namelist() if "png" in name or "evidence" in name]
+
+    def names():
+        photos = [strangers / person / f"{person}_0002.png" for person in ("p100", "p101", "p102")]
+        return [json.loads(line)["name"] for line in cli("faces", "identify", "g", *photos, "--json")[1].splitlines()]
+
+    assert names() == ["Ann", "../Bo <b>", None]
+    assert cli("faces", "remove", "g", " ann")[0] == 0 and cli("faces", "remove", "g", "Ann")[0] == 2
+    assert json.loads(cli("faces", "list", "g", "--json")[1]) == {"people": {"../Bo <b>": 1}}
+    assert "not recognised" in cli("faces", "identify", "g", first["p100"])[1]
+
+
+def test_another_file_is_never_taken_for_a_gallery(cli, face):
+    data = save(photo(0), "me.png").read_bytes()
+    assert cli("faces", "enroll", "me.png", "Ann", "me.png", "--model", face.export)[0] == 2
+    assert Path("me.png").read_bytes() == data
+
+
+@pytest.mark.parametrize("separator", ["\t", " ", ";"])
+def test_a_file_of_pairs(cli, face, strangers, separator):
+    rows = [("5", "2")]
+    for n in range(100, 105):
+        rows += [(f"p{n}", "1", "2"), (f"P{n}", "3", "4"), *((f"p{n}", "1", f"p{n + 1}", k) for k in "12")]
+    Path("pairs.txt").write_text("\ufeffMy pairs\r\n" + "\r\n".join(map(separator.join, rows)))
+    found = json.loads(cli("faces", "pairs", face.export, strangers, "pairs.txt", "--json")[1])
+    assert found["pairs"] == 20 and found["accuracy"] >= 0.9
+
+
+@pytest.mark.slow
+def test_retraining_with_new_people_passes_the_gate_and_converts(people):
+    shutil.copytree(people, "data")
+    settings = FACE | {"model.name": "arcface", "model.weights": "serving", "export.formats": ["onnx", "litert"]}
+    convpipe.run("data", settings)
+    write_people(Path("data"), range(40, 50))
+    assert Path(convpipe.run("data", settings).pushed).name == "2"
