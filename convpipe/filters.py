@@ -8,9 +8,12 @@ from components.runtime import start_tensorflow
 
 start_tensorflow()
 
-from components.ops.filters import edges, linear, quality, smoothing  # noqa: E402
+from components.models import custom  # noqa: E402
+from components.ops.filters import edges, kernels, linear, quality, smoothing  # noqa: E402
 from components.ops.filters.any_image import on_any_image  # noqa: E402
 
+KERNELS, gaussian_kernel, texture_bank = kernels.KERNELS, kernels.gaussian, kernels.texture_bank
+filter_layer = custom.filter_layer
 correlate, convolve = on_any_image(linear.correlate), on_any_image(linear.convolve)
 correlate_separable, pad = on_any_image(linear.correlate_separable), on_any_image(linear.pad)
 shift, median = on_any_image(smoothing.shift), on_any_image(smoothing.median)
@@ -19,9 +22,3 @@ sharpen, unsharp_mask = on_any_image(smoothing.sharpen), on_any_image(smoothing.
 gradients, canny = on_any_image(edges.gradients), on_any_image(edges.canny)
 gradient_magnitude, gradient_direction = on_any_image(edges.gradient_magnitude), on_any_image(edges.gradient_direction)
 psnr, ssim = on_any_image(quality.psnr, 2), on_any_image(quality.ssim, 2)
-
-__all__ = [
-    *("KERNELS", "filter_layer", "gaussian_kernel", "texture_bank"),
-    *("correlate", "convolve", "correlate_separable", "pad", "shift", "median", "box_blur", "gaussian_blur"),
-    *("sharpen", "unsharp_mask", "gradients", "gradient_magnitude", "gradient_direction", "canny", "psnr", "ssim"),
-]

@@ -136,13 +136,13 @@ def test_batches_and_channels_are_filtered_each_by_itself():
 def test_psnr_and_ssim():
     clean = np.asarray(photo(0), float)
     noisy = clean + np.random.default_rng(0).normal(0, 9, clean.shape)
-    assert filters.psnr(noisy, clean) == pytest.approx(
+    assert float(filters.psnr(noisy, clean)) == pytest.approx(
         metrics.peak_signal_noise_ratio(clean, noisy, data_range=255), abs=1e-3
     )
     wanted = metrics.structural_similarity(
         clean, noisy, data_range=255, channel_axis=2, gaussian_weights=True, use_sample_covariance=False
     )
-    assert filters.ssim(noisy, clean) == pytest.approx(wanted, abs=1e-4)
+    assert float(filters.ssim(noisy, clean)) == pytest.approx(wanted, abs=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -63,6 +63,14 @@ def test_a_gram_matrix_is_float32_where_float16_would_overflow():
     assert gram_matrix(tf.fill((1, 100, 100, 1), tf.constant(30, tf.float16))) == 9e6
 
 
+def test_two_halves_give_the_features_of_the_whole(monkeypatch):
+    monkeypatch.setattr("components.tasks.style.critic.cpu_has", lambda feature: False)
+    for height in (40, 157):
+        critic, image = Critic(StyleOptions()), np.asarray(photo(0, size=(32, height)), "float32")[None]
+        whole = critic.features(np.concatenate([image, image]))
+        assert all(np.allclose(x[0], whole[name][0], atol=1e-3) for name, x in critic.features(image).items())
+
+
 def test_the_costs_do_not_grow_with_the_size():
     critic, tile = Critic(StyleOptions()), np.asarray(photo(0, size=(32, 32)), "float32")
     grams = critic.grams([(stripes(), 1)], 96 * 96)

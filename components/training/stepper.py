@@ -73,7 +73,7 @@ class Stepper:
         sums, total = None, 0.0
         # Neighbours stay together, for a method that compares them.
         for start, stop_at in pairwise(
-            n * len(tf.nest.flatten(inputs)[0]) // self.parts for n in range(self.parts + 1)
+            n * tf.nest.flatten(inputs)[0].shape[0] // self.parts for n in range(self.parts + 1)
         ):
             with tf.control_dependencies(tf.nest.flatten(sums or [])):  # one part at a time, or no memory is saved
                 part = tf.nest.map_structure(tf.identity, _rows((inputs, targets), slice(start, stop_at)))
@@ -102,5 +102,5 @@ class Stepper:
 
 
 def _rows(batch: Any, chosen: slice) -> Any:
-    count = len(tf.nest.flatten(batch)[0])
+    count = tf.nest.flatten(batch)[0].shape[0]
     return batch if len(range(count)[chosen]) == count else tf.nest.map_structure(lambda x: x[chosen], batch)

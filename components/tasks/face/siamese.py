@@ -12,6 +12,7 @@ import tensorflow as tf
 from keras import KerasTensor, layers
 
 from components.data.examples import Example
+from components.models.anatomy import split_at_head
 from components.models.assembly import HEAD, Blueprint, assemble
 from components.models.blocks import Features
 from components.tasks.face.losses import arcface_loss, pair_losses, triplet_loss
@@ -20,7 +21,8 @@ from components.tasks.method import Defaults, HeadInputs, Losses, Method
 from components.transforms.base import View
 
 FITTED_EXAMPLES = 3000
-UNIT, CENTRES = f"{HEAD}.pair", f"{HEAD}.centres"
+GRID = 5
+JOINED, UNIT, CENTRES = f"{HEAD}.joined", f"{HEAD}.pair", f"{HEAD}.centres"
 ARCFACE_SCALE = 24.0
 
 
@@ -29,7 +31,7 @@ class Siamese(Method):
 
     def build(self, blueprint: Blueprint) -> keras.Model:
         def head(features: Features) -> Any:
-            embedding = layers.Dense(self.plan.options["embedding_size"], name=HEAD)(features.vector)
+            embedding = layers.Dense(self.plan.options["embedding_size"], name=HEAD)(_whole_and_parts(features))
             return self._outputs(layers.UnitNormalization(name=f"{HEAD}.unit")(embedding))
 
         return assemble(blueprint, head)
@@ -38,9 +40,9 @@ class Siamese(Method):
         return list(self._people) if layer == CENTRES else None
 
     def defaults(self, examples: Sequence[Example], device: str) -> Defaults:
-        epochs = np.clip(600 / len(examples) ** 0.5, 5, 40) * (1 if self.plan.pretrained else 2)
+        epochs = np.clip(300 / len(examples) ** 0.5, 5, 20) * (1 if self.plan.pretrained else 4)
         size = self.plan.options["photos_each"] * (32 if device == "gpu" else 12)
-        return Defaults(epochs * (5 if device == "gpu" else 1), size, 2e-3, 0.05, head_rate=0.3)
+        return Defaults(epochs * (5 if device == "gpu" else 1), size, 2e-3, 0.05, head_rate=0.1)
 
     def initialise(self, model: keras.Model, examples: Sequence[Example], features: HeadInputs) -> bool:
         """Fit the head to the pretrained features, so that it ignores what differs between photos of one identity."""
@@ -48,7 +50,8 @@ class Siamese(Method):
             return False
         chosen = sorted(examples, key=lambda one: (one.labels.identity, one.record.id))[:FITTED_EXAMPLES]
         head = model.get_layer(HEAD)
-        head.set_weights(discriminants(features(chosen)[0], self._numbers(chosen), head.units))
+        parts = _from_features(model, model.get_layer(JOINED).input, features(chosen))
+        head.set_weights(discriminants(parts, self._numbers(chosen), head.units))
         return True
 
     def epoch(self, examples: Sequence[Example], generator: np.random.Generator) -> np.ndarray:
@@ -111,13 +114,28 @@ class ArcFace(Siamese):
             return bool(self.plan.inherited is not None)
         chosen = sorted(examples, key=lambda one: one.record.id)[:FITTED_EXAMPLES]
         centres, sums = model.get_layer(CENTRES).kernel, 1e-3 * model.get_layer(CENTRES).kernel.numpy().T
-        np.add.at(sums, self._numbers(chosen), model.get_layer(HEAD)(features(chosen)[0]).numpy())
+        np.add.at(sums, self._numbers(chosen), _from_features(model, [model.get_layer(CENTRES).input], features(chosen))[0])
         centres.assign(centres.constraint(sums.T))
         return True
 
     def losses(self, outputs: list[tf.Tensor], targets: dict[str, tf.Tensor]) -> Losses:
         margin = self.plan.options["margin"] or 0.4
         return {"arcface": arcface_loss(outputs[1], targets["people"], margin, ARCFACE_SCALE)}
+
+
+def _whole_and_parts(features: Features) -> KerasTensor:
+    """The pooled vector, and a coarse grid of mid-level features: a pretrained net's last layers forget the layout."""
+    parts = [features.vector]
+    if features.maps:
+        x = features.maps[min(features.maps, key=lambda stride: abs(stride - 16))]
+        x = layers.AveragePooling2D([-(-side // GRID) for side in x.shape[1:3]], padding="same", name=f"{HEAD}.grid")(x)
+        parts.append(layers.Flatten(name=f"{HEAD}.parts")(x))
+    return layers.Concatenate(name=JOINED)(parts)
+
+
+def _from_features(model: keras.Model, wanted: list[KerasTensor], features: list[np.ndarray]) -> list[np.ndarray]:
+    inside = keras.Model(split_at_head(model)[0].outputs, wanted)
+    return [np.asarray(x) for x in tf.nest.flatten(inside(features))]
 
 
 def _of_all_replicas(*tensors: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

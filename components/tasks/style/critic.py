@@ -17,6 +17,7 @@ from components.tasks.style.settings import LAYERS, StyleOptions
 
 ALPHA, BETA, SMOOTHNESS = 1.0, 20.0, 4.0
 SMALLEST_SIDE = 32
+OVERLAP = 32  # as far as the default layers see
 Grams = dict[str, tf.Tensor]
 
 
@@ -24,14 +25,25 @@ class Critic:
     """Images are [batch, height, width, 3] floats in 0..255."""
 
     def __init__(self, options: StyleOptions) -> None:
-        self.options = options
-        self.dtype = (
-            tf.bfloat16 if cpu_has("avx512_bf16") and not tf.config.list_physical_devices("GPU") else tf.float32
-        )
+        self.options, self.on_gpu = options, bool(tf.config.list_physical_devices("GPU"))
+        self.dtype = tf.bfloat16 if cpu_has("avx512_bf16") and not self.on_gpu else tf.float32
         wanted = {options.content_layer, *options.style_layers}
         self._layers = list(LAYERS)[: max(map(list(LAYERS).index, wanted)) + 1]
 
     def features(self, images: Any) -> dict[str, tf.Tensor]:
+        if images.shape[0] != 1 or self.on_gpu or cpu_has("avx512f"):
+            return self._features(images)
+        # A batch of one would be 100 times slower (see `fusion.fused`), so it goes as two halves that overlap.
+        height = tf.shape(images)[1]
+        start = tf.maximum(height // 2 - OVERLAP, 0) // OVERLAP * OVERLAP
+        halves = self._features(tf.concat([images[:, : height - start], images[:, start:]], axis=0))
+        strides = {name: 2 ** (int(name[4]) - 1) for name in halves}
+        return {
+            name: tf.concat([x[:1, : (start + OVERLAP) // strides[name]], x[1:, OVERLAP // strides[name] :]], axis=1)
+            for name, x in halves.items()
+        }
+
+    def _features(self, images: Any) -> dict[str, tf.Tensor]:
         x = (tf.convert_to_tensor(images) / 255 - Pretrained.mean) / Pretrained.deviation
         found: dict[str, tf.Tensor] = {}
         # Zeros around the pixels would be an edge to VGG, and the picture would get a frame.
