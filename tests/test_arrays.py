@@ -157,7 +157,7 @@ def test_volumes_run():
         a, b = GENERATOR.integers(1, 6, 2)
         rod[(slice(None), slice(a, a + 2), slice(b, b + 2)) if label else (slice(a, a + 2), slice(b, b + 2))] = 1
     np.savez("rods.npz", x=rods | (GENERATOR.random(rods.shape) < 0.01), y=LABELS)
-    result = convpipe.run("rods.npz", {"train.steps": 50, "train.batch_size": 8})
+    result = convpipe.run("rods.npz", {"train.steps": 120, "train.batch_size": 8})
     assert result.metrics["accuracy"] == 1 and Path(result.pushed).parent.name == "rods"
 
 

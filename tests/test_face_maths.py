@@ -97,6 +97,6 @@ def test_rank_one_and_ten_folds_on_worked_examples():
 @pytest.mark.parametrize("enrolled", [1, 30, 1000])
 def test_strangers_pass_at_the_asked_rate_whatever_the_gallerys_size(enrolled):
     generator = np.random.default_rng(0)
-    calibration = thresholds.calibrate(np.tanh(generator.normal(0.1, 0.1, 3000)), 0.05)
+    calibration = thresholds.calibrate(np.tanh(generator.normal(0.1, 0.1, 3000)), 40, 0.05)
     nearest = np.tanh(generator.normal(0.1, 0.1, (4000, enrolled))).max(axis=1)
     assert 0.01 < np.mean(nearest >= thresholds.threshold_for(calibration, enrolled)) < 0.07

@@ -24,7 +24,7 @@ from components.transforms.apply import augment
 NAMES = ["nose", "left_eye", "right_eye"]
 PLACES = [[(10.5 + n, 20.0), (5.0, 8.0 + n), None if n == 2 else (25.0, 9.0)] for n in range(8)]
 TASK = task_named("landmarks")
-ARROWS = {"model.backbone": "resnet8", "model.input_size": [64, 96], "train.steps": 200, "train.batch_size": 8}
+ARROWS = {"model.backbone": "resnet8", "model.input_size": [64, 96], "train.steps": 450, "train.batch_size": 8}
 
 
 def example(names, places, boxes=()):

@@ -70,7 +70,7 @@ def test_int8_needs_images_and_is_refused_with_its_loss(cli, classifier, monkeyp
     assert status == 2 and "--data" in err
     monkeypatch.setattr(bundle, "_measure", lambda *_: {"accuracy": 0.97})
     status, _, err = cli("export", classifier.export, "--format", "onnx_int8")
-    assert status == 3 and "falls from 1.000 to 0.970" in err and not Path("onnx_int8").exists()
+    assert status == 3 and "goes from 1.000 to 0.970" in err and not Path("onnx_int8").exists()
 
 
 def test_a_missing_extra_is_named_before_any_work(colours, monkeypatch):
@@ -82,7 +82,7 @@ def test_a_missing_extra_is_named_before_any_work(colours, monkeypatch):
 
 def test_the_model_card(classifier):
     card = Path(classifier.pushed, "MODEL_CARD.md").read_text()
-    for part in ("| red | 1.000 | 1.000 |", "image_bytes: string (any)", "| (all) |", "random; no licence"):
+    for part in ("| red | 1.000 | 1.000 |", "image_bytes: string (any)", "| (all) |", "not pretrained; no licence"):
         assert part in card
     assert _escaped("a|b <i>\n[x](http://y) _z_ a_b") == r"a\|b \<i\> \[x\](http\://y) \_z\_ a_b"
 

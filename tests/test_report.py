@@ -24,7 +24,7 @@ class Page(HTMLParser):
 def test_the_report_has_every_part_and_fetches_nothing(classifier):
     page = Page(classifier.report)
     for part in (
-        "Images by class",
+        "Examples by class",
         "Augmented samples",
         "Curves",
         "95% interval",

@@ -106,12 +106,12 @@ def test_floors_by_class_and_nan(classifier):
     manifest = Manifest.load(Path(classifier.export))
     assert manifest.by_class["recall"] == dict.fromkeys(COLOURS, 1)
     manifest.by_class["recall"]["red"] = 0.5
-    assert broken_floors(manifest, {"recall": {"*": 0.9, "red": 0.5}}) == []
-    assert "recall of 'red' is 0.5000" in broken_floors(manifest, {"recall": {"*": 0.9}})[0]
-    assert "nothing to measure" in broken_floors(manifest, {"recall": {"rde": 0.1}})[0]
+    assert broken_floors(manifest, {"recall": {"*": 0.9, "red": 0.5}}, {}) == []
+    assert "recall of 'red' is 0.5000" in broken_floors(manifest, {"recall": {"*": 0.9}}, {})[0]
+    assert "nothing to measure" in broken_floors(manifest, {"recall": {"rde": 0.1}}, {})[0]
     manifest.metrics["log_loss"] = float("nan")
     manifest.save(Path())
-    assert broken_floors(Manifest.load(Path()), {}) == ["log_loss is NaN on the test split."]
+    assert broken_floors(Manifest.load(Path()), {}, {}) == ["log_loss is NaN on the test split."]
 
 
 def test_an_override_cannot_stay_in_a_file_and_lifts_no_floor(classifier, colours, classifier_workspace):

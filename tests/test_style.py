@@ -89,7 +89,8 @@ def test_strength_blends_and_kept_colours(cli):
     weak, usual = painted("red.png", "--strength", 0.01), painted("red.png")
     assert np.abs(weak - content).mean() < np.abs(usual - content).mean()
     mostly_blue = painted("red.png", "blue.png", "--blend", 1, "--blend", 9, "--from-noise")
-    assert (mostly_blue @ (1, 0, -1)).mean() < 0 < (usual @ (1, 0, -1)).mean()
+    mostly_red = painted("red.png", "blue.png", "--blend", 9, "--blend", 1, "--from-noise")
+    assert (mostly_blue @ (1, 0, -1)).mean() + 20 < (mostly_red @ (1, 0, -1)).mean()
     assert np.median(np.abs((painted("red.png", "--keep-colours") - content) @ (1, 0, -1))) < 3
 
 

@@ -12,7 +12,7 @@ from components.files import replacing
 from components.ops.images import open_image
 from components.runtime import start_tensorflow
 from components.settings import describe
-from components.tasks.style.settings import StyleOptions
+from components.tasks.style.settings import STEPS, StyleOptions
 
 WRITTEN = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
 
@@ -29,7 +29,7 @@ def stylize(
     blend: Annotated[list[float] | None, typer.Option(min=1e-6, metavar="WEIGHT", help="Once for each style.")] = None,
     noise: Annotated[bool, typer.Option("--from-noise", help="Start from random pixels.")] = False,
     seed: Annotated[int, typer.Option(min=0, help="Of that noise.")] = 0,
-    steps: Annotated[int, typer.Option(min=1, metavar="N", help="At full size; coarser levels take more.")] = 60,
+    steps: Annotated[int, typer.Option(min=1, metavar="N", help="At full size; coarser levels take more.")] = STEPS,
     style_scale: Annotated[float, typer.Option(help="Of the strokes.")] = 1,
     smoothness: Annotated[float, typer.Option(help="A factor on the total variation.")] = 1,
     content_layer: Annotated[str | None, typer.Option(metavar="LAYER", help="Such as conv4_2.")] = None,

@@ -50,7 +50,8 @@ class Siamese(Method):
             return False
         chosen = sorted(examples, key=lambda one: (one.labels.identity, one.record.id))[:FITTED_EXAMPLES]
         head = model.get_layer(HEAD)
-        parts = _from_features(model, model.get_layer(JOINED).input, features(chosen))
+        ends = np.cumsum([part.shape[1] for part in model.get_layer(JOINED).input])
+        parts = np.split(_from_features(model, head.input, features(chosen)), ends[:-1], axis=1)
         head.set_weights(discriminants(parts, self._numbers(chosen), head.units))
         return True
 
@@ -114,7 +115,7 @@ class ArcFace(Siamese):
             return bool(self.plan.inherited is not None)
         chosen = sorted(examples, key=lambda one: one.record.id)[:FITTED_EXAMPLES]
         centres, sums = model.get_layer(CENTRES).kernel, 1e-3 * model.get_layer(CENTRES).kernel.numpy().T
-        np.add.at(sums, self._numbers(chosen), _from_features(model, [model.get_layer(CENTRES).input], features(chosen))[0])
+        np.add.at(sums, self._numbers(chosen), _from_features(model, model.get_layer(CENTRES).input, features(chosen)))
         centres.assign(centres.constraint(sums.T))
         return True
 
@@ -133,9 +134,8 @@ def _whole_and_parts(features: Features) -> KerasTensor:
     return layers.Concatenate(name=JOINED)(parts)
 
 
-def _from_features(model: keras.Model, wanted: list[KerasTensor], features: list[np.ndarray]) -> list[np.ndarray]:
-    inside = keras.Model(split_at_head(model)[0].outputs, wanted)
-    return [np.asarray(x) for x in tf.nest.flatten(inside(features))]
+def _from_features(model: keras.Model, wanted: KerasTensor, features: list[np.ndarray]) -> np.ndarray:
+    return np.asarray(keras.Model(split_at_head(model)[0].outputs, wanted)(features))
 
 
 def _of_all_replicas(*tensors: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -121,12 +121,12 @@ class Face(Task):
         return bootstrap(lambda chosen: figures(np.bincount(chosen, minlength=count)), count, 200)
 
     def uncalibrated(self, classes: list[str]) -> Calibration:
-        return thresholds.calibrate(np.array([0.5]), 0.01)
+        return thresholds.calibrate(np.array([0.5]), 2, 0.01)
 
     def calibrate(self, outcome: Outcome, training: Sequence[Example], settings: EvaluateSettings) -> Calibration:
-        pairs = _pairs(outcome)
-        calibration = thresholds.calibrate(pairs.similarity[~pairs.same], settings.false_accepts)
-        basis = progress.counted(len(set(_identities(outcome.examples))), "validation identity")
+        pairs, count = _pairs(outcome), len(set(_identities(outcome.examples)))
+        calibration = thresholds.calibrate(pairs.similarity[~pairs.same], count, settings.false_accepts)
+        basis = progress.counted(count, "validation identity")
         progress.note(f"two photos match from a similarity of {calibration['threshold']:.3f}, by {basis}")
         return calibration
 

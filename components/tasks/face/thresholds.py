@@ -1,6 +1,6 @@
 """The similarity from which two photos count as one identity."""
 
-from statistics import NormalDist
+import math
 
 import numpy as np
 
@@ -9,13 +9,16 @@ from components.tasks.task import Calibration
 RATES = 10.0 ** -np.arange(1, 9.5, 0.5)  # of false accepts
 
 
-def calibrate(impostors: np.ndarray, false_accepts: float) -> Calibration:
-    """From the similarities of validation pairs of two identities.
+def calibrate(impostors: np.ndarray, identities: int, false_accepts: float) -> Calibration:
+    """From the similarities of validation pairs of two of so many identities.
 
-    They cannot show a rate below one in their number, so the stricter of their quantile and a normal tail counts.
+    They cannot show a rate below one in their number, so the stricter of their quantile and a fitted tail counts. The
+    tail is Student's: a few identities say little about how alike two others can be.
     """
-    stretched = np.arctanh(impostors.clip(-0.999999, 0.999999).astype(float))
-    tail = np.tanh([stretched.mean() + stretched.std() * NormalDist().inv_cdf(1 - rate) for rate in RATES])
+    from scipy.stats import t
+
+    stretched, couples = np.arctanh(impostors.clip(-0.999999, 0.999999).astype(float)), max(math.comb(identities, 2), 4)
+    tail = np.tanh(stretched.mean() + stretched.std() * (1 + 1 / couples) ** 0.5 * t.isf(RATES, couples - 1))
     thresholds = np.maximum(tail, np.quantile(impostors, 1 - RATES, method="higher") + 1e-5).tolist()
     known: Calibration = {"thresholds": thresholds, "false_accepts": false_accepts}
     return known | {"threshold": threshold_for(known, 1)}

@@ -15,8 +15,9 @@ from components.runtime import cpu_has
 from components.tasks.style.costs import content_cost, mean_gram, style_cost, total_variation
 from components.tasks.style.settings import LAYERS, StyleOptions
 
-ALPHA, BETA, SMOOTHNESS = 1.0, 20.0, 4.0
+ALPHA, BETA, SMOOTHNESS = 1.0, 6.0, 60.0
 SMALLEST_SIDE = 32
+RIM = 0.06  # of each side
 OVERLAP = 32  # as far as the default layers see
 Grams = dict[str, tf.Tensor]
 
@@ -50,7 +51,7 @@ class Critic:
         x = tf.cast(tf.pad(x, [[0, 0], [1, 1], [1, 1], [0, 0]], "SYMMETRIC"), self.dtype)
         for name in self._layers:
             if found and name.endswith("_1"):
-                x = tf.nn.max_pool2d(x, 2, 2, "SAME")
+                x = tf.nn.avg_pool2d(x, 2, 2, "SAME")  # the gradient of VGG's own max pooling is grainy
             kernel, bias = (tf.cast(part, self.dtype) for part in _weights()[name])
             found[name] = x = tf.nn.relu(tf.nn.bias_add(tf.nn.conv2d(x, kernel, 1, "SAME" if found else "VALID"), bias))
         return found
@@ -59,7 +60,7 @@ class Critic:
         """The weighted mean over the styles, each at the size of a picture of so many pixels."""
         total, grams = sum(weight for _, weight in styles), dict.fromkeys(self.options.style_layers, 0.0)
         for style, weight in styles:
-            scaled = at_area(style, pixels * self.options.style_scale**2)
+            scaled = at_area(_without_rim(style), pixels * self.options.style_scale**2)
             features = self.features(np.asarray(scaled, np.float32)[None])
             grams = {name: gram + weight / total * mean_gram(features[name]) for name, gram in grams.items()}
         return grams
@@ -90,6 +91,12 @@ def at_area(image: Image.Image, pixels: float) -> Image.Image:
     most = max(SMALLEST_SIDE, round(pixels / SMALLEST_SIDE))
     width, height = (min(most, max(SMALLEST_SIDE, round(side * scale))) for side in image.size)
     return image.resize((width, height), Image.Resampling.LANCZOS, reducing_gap=3)
+
+
+def _without_rim(style: Image.Image) -> Image.Image:
+    """A scan's frame or bare canvas would be painted along the picture's own borders."""
+    x, y = (int(RIM * side) for side in style.size)
+    return style.crop((x, y, style.width - x, style.height - y))
 
 
 @cache

@@ -11,7 +11,7 @@ from PIL import Image
 from components.tasks.style.critic import SMALLEST_SIDE, Critic, at_area
 
 COARSEST = 128 * 96  # pixels
-RATE = 12.0  # grey levels a step
+RATE = 8.0  # grey levels a step
 MOMENTA = 0.9, 0.99
 
 

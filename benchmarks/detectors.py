@@ -1,0 +1,47 @@
+"""The three detectors with their defaults, and the sliding window's one pass against a pass for each window.
+
+python benchmarks/detectors.py DATA PHOTO.jpg [MODEL...]
+"""
+
+import sys
+import timeit
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from measure import convpipe as command
+
+import convpipe
+
+
+def milliseconds(call, repeat=30):
+    call()
+    return 1000 * np.median(timeit.repeat(call, number=1, repeat=repeat))
+
+
+def time_the_windows(model):
+    import keras
+    import tensorflow as tf
+
+    from components.models.fusion import fused
+
+    method, classifier = model.method, keras.saving.load_model(model.path / "model.keras", compile=False)
+    canvases, count = tf.random.uniform([2, *method.kind.shape], 0, 255), len(method.windows.priors)
+    crops = method.windows.crops(method.windows.pyramid(canvases), np.tile(np.arange(count), (2, 1)))
+    together, apart = tf.function(method.network(classifier)), tf.function(fused(classifier))
+    batches = np.array_split(crops, len(crops) // 256)
+    one, each = milliseconds(lambda: together(canvases)), milliseconds(lambda: list(map(apart, batches)), 5)
+    print(f"{count:,} windows: {one / 2:.1f} ms in one pass, {each / 2:.0f} ms in batches of crops; {each / one:.1f}x")
+
+
+data, photo, *names = sys.argv[1:]
+for name in names or ("yolo", "faster_rcnn", "sliding_window"):
+    with TemporaryDirectory() as workspace:
+        options = ["--workspace", workspace, "--set", f"model.name={name}", "--set", "export.formats=[onnx]"]
+        result = command("run", data, *options).result
+        model, seconds = convpipe.load(result["export"]), result["stages"][4]["seconds"]
+        latency = milliseconds(lambda model=model: model.predict(photo))
+        size = (model.path / "onnx/model.onnx").stat().st_size / 2**20
+        figures = "AP50 {ap50:.3f}, AP {ap:.3f}".format(**result["metrics"])
+        print(f"{name}: {figures}, training {seconds:.0f} s, predict {latency:.0f} ms, ONNX {size:.1f} MiB", flush=True)
+        if name == "sliding_window":
+            time_the_windows(model)
