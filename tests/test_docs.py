@@ -9,6 +9,8 @@ from pydantic import BaseModel
 from components.data.readers import READERS
 from components.models import ARCHITECTURES
 from components.transforms import TRANSFORMS
+from components.transforms.filters import FILTERS
+from pipeline.cli.main import COMMANDS
 from pipeline.config import Config
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -19,24 +21,31 @@ def page(name):
 
 
 def test_every_key_model_transform_and_format_is_described():
-    names = [*ARCHITECTURES, *TRANSFORMS]
+    names = [*TRANSFORMS]
     for section, field in Config.model_fields.items():
         is_section = isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel)
         names += [f"{section}.{key}" for key in field.annotation.model_fields] if is_section else [section]
     assert [name for name in names if f"`{name}`" not in page("config.md")] == []
+    assert [name for name in ARCHITECTURES if f"`{name}`" not in page("models.md")] == []
+    assert [name for name in FILTERS if f"`{name}`" not in page("filters.md")] == []
+    assert [name for name in COMMANDS if f"convpipe {name} " not in page("commands.md")] == []
     assert [name for name in READERS if f"| `{name}` |" not in page("data.md")] == []
 
 
 def test_the_stated_defaults_of_the_transforms():
     for name, transform in TRANSFORMS.items():
         row = re.search(rf"^\| `{name}` \|(.*)", page("config.md"), re.MULTILINE)[1]
-        assert dict(re.findall(r"`(\w+): ([\w.]+)`", row)) == {key: str(value).lower() for key, value in transform()}
+        assert dict(re.findall(r"`(\w+): ([\w.]+)`", row)) == {key: str(value).lower() for key, value in transform() if value is not None}
 
 
 def test_links_lead_somewhere():
     for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        for link in re.findall(r"\]\((?!https:)([^)#]+)", path.read_text()):
-            assert (path.parent / link).exists(), f"{path.name}: {link}"
+        for link, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)", path.read_text()):
+            target = path.parent / link if link else path
+            assert target.exists(), f"{path.name}: {link}"
+            if anchor:
+                titles = re.findall("^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in titles], anchor
 
 
 @pytest.mark.slow
