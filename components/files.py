@@ -9,9 +9,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO, Any, TypeVar, cast
 
 from pydantic import TypeAdapter
+
+from components.errors import InputError
 
 T = TypeVar("T")
 
@@ -30,6 +33,15 @@ def replacing(path: Path, private: bool = False) -> Iterator[IO[bytes]]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def require_writable(folder: Path) -> None:
+    """Make it, and fail now rather than after the work."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"{folder}: nothing can be written there ({error.strerror}). Choose another place.") from error
 
 
 def publish(draft: Path, folder: Path) -> None:

@@ -15,6 +15,7 @@ from components.data.source import SCHEMES
 from components.errors import InputError
 from components.models.settings import NAMED_WEIGHTS, RUN_PREFIX, ModelSettings
 from components.models.user_code import anchored
+from components.plugins import installed
 from components.serving.settings import ExportSettings, PushSettings
 from components.settings import Settings, describe, require_known
 from components.tasks import TASKS, task_named
@@ -31,7 +32,9 @@ PATH_KEYS = (("data", "path"), ("model", "weights"), ("model", "style"), ("push"
 
 class Config(Settings):
     name: str | None = None
-    task: Annotated[str, AfterValidator(lambda name: require_known("task", name, TASKS))] | None = None
+    task: (
+        Annotated[str, AfterValidator(lambda name: require_known("task", name, TASKS | installed("tasks")))] | None
+    ) = None
     seed: int = Field(0, ge=0, lt=2**32)
     data: DataSettings
     preprocess: Filters = Field(default_factory=list)

@@ -20,7 +20,7 @@ from components.ops import images
 from components.runtime import gpu_ids
 from components.serving.folder import ServingFolder
 from components.serving.portable import FORMATS
-from components.tasks import default_augment, task_named
+from components.tasks import TASKS, default_augment, plugged_in, task_named
 from pipeline.config import Config, validated
 from pipeline.fingerprints import hash_files
 from pipeline.parents import with_parent
@@ -59,8 +59,9 @@ def freeze(config: Config, workspace: Workspace, quiet: bool = False) -> Run:
     if style := config.model.style:
         files[style] = _file_id(Path(style), workspace)
     if (network := config.model.network) and ":" in network:
-        code = "".join(_file_id(path, workspace) for path in source_files(network))
-        files[network] = f"{short_name(network)} ({content_id(code.encode())[:12]})"
+        files[network] = f"{short_name(network)} ({_code_id(network, workspace)})"
+    if (task := str(config.task)) not in TASKS:
+        files[task] = f"{task} ({_code_id(plugged_in(task), workspace)})"
     run = Run(new_run_id(), config, _device(config.train.device), str(source.root), key, files)
     run.in_service = ServingFolder(Path(str(config.push.to))).in_service()
     return with_parent(run, workspace) if config.model.weights == SERVING or (weights and not is_file) else run
@@ -95,6 +96,10 @@ def _file_id(path: Path, workspace: Workspace) -> str:
     if isinstance(content, OSError):
         raise InputError(f"{path}: it cannot be opened ({content.strerror}). Check the file.")
     return content
+
+
+def _code_id(name: str, workspace: Workspace) -> str:
+    return content_id("".join(_file_id(path, workspace) for path in source_files(name)).encode())[:12]
 
 
 def _identified(listing: Listing, root: Path, workspace: Workspace) -> Listing:

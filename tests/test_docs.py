@@ -35,7 +35,9 @@ def test_every_key_model_transform_and_format_is_described():
 def test_the_stated_defaults_of_the_transforms():
     for name, transform in TRANSFORMS.items():
         row = re.search(rf"^\| `{name}` \|(.*)", page("config.md"), re.MULTILINE)[1]
-        assert dict(re.findall(r"`(\w+): ([\w.]+)`", row)) == {key: str(value).lower() for key, value in transform() if value is not None}
+        assert dict(re.findall(r"`(\w+): ([\w.]+)`", row)) == {
+            key: str(value).lower() for key, value in transform() if value is not None
+        }
 
 
 def test_links_lead_somewhere():

@@ -79,6 +79,31 @@ def test_the_other_losses_learn(people, name):
     assert convpipe.run(people, FACE | {"model.name": name}, until="evaluate").metrics["auc"] > 0.95
 
 
+def test_a_warm_start_begins_as_its_parent(people, face):
+    result = convpipe.run(people, FACE | {"model.weights": face.export, "train.steps": 1}, until="train")
+    first = json.loads(Path(result.stages[-1]["path"], "history.json").read_text())["checks"][0]
+    assert first["step"] == 0 and first["metrics"]["spread"] == pytest.approx(face.validation_metrics["spread"], 0.02)
+
+
+@pytest.mark.parametrize(
+    ("setting", "remedy"), [({"train.batch_size": 4}, "8 or more"), ({"data.classes": ["p1"]}, "Leave it out")]
+)
+def test_settings_that_cannot_work(people, setting, remedy):
+    with pytest.raises(convpipe.InputError, match=remedy):
+        convpipe.run(people, FACE | setting)
+
+
+def test_roboflows_names_do_not_join_people():
+    for person, number in np.ndindex(14, 2):
+        save(photo([person, number]), f"data/p{person}/{number}_jpg.rf.{person * 2 + number:032x}.jpg")
+    assert min(convpipe.run("data", {"task": "face"}, until="validate").data["examples"].values()) >= 4
+
+
+def test_init_writes_a_config_for_the_task(cli, people):
+    Path("face.yaml").write_text(cli("init", people, "--task", "face")[1])
+    assert convpipe.run("face.yaml", until="ingest").task == "face"
+
+
 def test_a_collapse_stops_the_run(people, monkeypatch):
     def pull_all_together(embeddings, *_):
         return -20 * sum(embeddings[n, 0] for n in range(16)), 16.0
@@ -113,6 +138,7 @@ def test_a_gallery(cli, face, strangers, classifier):
     assert cli("faces", "enroll", "g", "../Bo <b>", first["p101"])[0] == 0
     assert stat.S_IMODE(Path("g").stat().st_mode) == 0o600
     assert not [name for name in zipfile.ZipFile("g").namelist() if "png" in name or "evidence" in name]
+    assert b"identities" not in zipfile.ZipFile("g").read("model/assets.extra/convpipe.json")
 
     def names():
         photos = [strangers / person / f"{person}_0002.png" for person in ("p100", "p101", "p102")]

@@ -167,6 +167,17 @@ def test_canny_chooses_its_thresholds():
     square = np.pad(np.ones((20, 20)), 10) + np.random.default_rng(0).normal(0, 0.01, (40, 40))
     assert all(74 <= np.sum(filters.canny(square * contrast)) <= 84 for contrast in (20, 250))
     assert not np.any(filters.canny(np.full((1, 5), 7)))
+    assert 74 <= np.sum(filters.canny(255 * square.round())) <= 84
+
+
+def test_python_filters_take_keywords_and_refuse_what_they_cannot_do():
+    flat = tf.Variable(np.ones((12, 12), "float32"))
+    assert filters.psnr(flat, clean=flat + 255) == pytest.approx(0, abs=1e-4)
+    with tf.GradientTape() as tape:
+        magnitude = filters.gradient_magnitude(flat)
+    assert np.isfinite(tf.convert_to_tensor(tape.gradient(magnitude, flat))).all()
+    with pytest.raises(convpipe.InputError, match="sigma"):
+        filters.gaussian_blur(flat, 0)
 
 
 def test_every_filter_gives_a_picture_for_any_size():
@@ -191,8 +202,13 @@ def test_the_command(cli):
         ["median", "--set", "size=4"],
         ["median,box", "--set", "size=3"],
         ["gaussian", "--set", "sigma=1e9"],
+        ["sobel", "--set", "sigma=5"],
+        ["box", "--set", "value=255"],
     ):
         assert cli("filter", *wrong, "clean", "-o", "out")[0] == 2
+    assert cli("filter", "box", "clean", "-o", "noisy/a.png/x")[0] == 2
+    save(Image.fromarray(clean), "originals/a.bmp")
+    assert "psnr" in cli("filter", "box", "noisy/a.png", "-o", "out", "--clean", "originals")[1]
     assert cli("filter", "bank", "-o", "out")[0] == 0 and Image.open("out/bank.png").width > 1000
 
 

@@ -99,11 +99,23 @@ def test_a_table_of_points(data, title, separator, names):
     assert read(data) == ("landmarks", names, [*PLACES, []])
 
 
+@pytest.mark.parametrize("box", ["x,y,width,height", "bbox_x,bbox_y,bbox_w,bbox_h", "x_min,y_min,x_max,y_max"])
+def test_a_box_in_a_table_of_points_is_neither_a_point_nor_the_frame(data, box):
+    rows = [
+        f"{n}.png,2,3,20,15," + ",".join(str(v) for at in own for v in at or ("", "")) for n, own in enumerate(PLACES)
+    ]
+    (data / "p.csv").write_text("\n".join([f"file,{box}," + ",".join(f"{name}_x,{name}_y" for name in NAMES), *rows]))
+    assert read(data) == ("landmarks", NAMES, PLACES)
+
+
 @pytest.mark.parametrize(
     ("names", "swap"),
     [
         (NAMES, [0, 2, 1]),
         (["eyeLeft", "L_ear", "R_ear", "eyeRight"], [3, 2, 1, 0]),
+        (["lefteye", "righteye", "mouthleft", "mouthright", "nose"], [1, 0, 3, 2, 4]),
+        (["left_eye", "right_eye", "lmouth", "rmouth"], None),
+        (["left_eye", "right_eye", "mouth_1", "mouth_2"], None),
         (["a", "b"], None),
         (["left_eye", "lip"], None),
     ],
@@ -181,11 +193,17 @@ def test_alignment_undoes_a_turn_and_a_zoom():
     points = np.stack([100 + y, 50 + 180 - x], axis=1)
 
     class Finder:
+        classes = ("person", "Face")
         manifest = type("", (), {"plan": Plan("", "", "", "", (), [], {"usual_image": [80, 60], "mean_shape": shape})})
 
         def predict(self, image):
             seen = (points - (220, 140)) * image.width / 300 + image.width / 2  # in the square around the box
-            return [{"detections": [{"box": [120, 40, 320, 240]}], "points": seen.tolist()}]
+            return [
+                {
+                    "detections": [{"box": [120, 40, 320, 240], "label": name} for name in self.classes],
+                    "points": seen.tolist(),
+                }
+            ]
 
     (crop,) = crops(large, Finder(), Finder())
     assert np.abs(np.asarray(crop.image, float) - upright)[2:-2, 2:-2].mean() < 1.5

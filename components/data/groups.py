@@ -121,7 +121,7 @@ def lookalike_findings(examples: Sequence[Example], pairs: list[tuple[str, str]]
 def _roboflow_source(example: Example) -> str | None:
     """Roboflow names each augmented variant of a photo NAME.rf.HASH."""
     found = ".rf." in example.name and ROBOFLOW.search(example.name)
-    return f"roboflow:{example.labels.name}/{found[1]}" if found else None
+    return f"roboflow:{example.labels.name or example.labels.identity}/{found[1]}" if found else None
 
 
 def _leak(example: Example, kept: Example) -> Finding:

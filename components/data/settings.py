@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
-from components.data.readers import READERS
+from components.data.readers import all_readers
 from components.settings import Settings, require_known
 
 
@@ -25,7 +25,7 @@ class Shares(Settings):
 
 class DataSettings(Settings):
     path: str = Field(min_length=1)
-    format: Annotated[str, AfterValidator(lambda name: require_known("format", name, READERS))] | None = None
+    format: Annotated[str, AfterValidator(lambda name: require_known("format", name, all_readers()))] | None = None
     kind: Literal["image", "signal", "volume"] | None = None
     splits: Shares = Field(default_factory=Shares)
     split_seed: int = 0

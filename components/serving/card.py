@@ -8,6 +8,7 @@ from components.figures.blocks import Table, table
 from components.files import write_packed
 from components.models import architecture_named
 from components.serving.manifest import Manifest
+from components.tasks import task_named
 from components.transforms.filters import STEPS
 
 CARD = "MODEL_CARD.md"
@@ -25,6 +26,7 @@ def write_card(folder: Path, manifest: Manifest, signatures: Table, others: Sequ
         ["input size", " x ".join(map(str, plan.input_size))],
         ["first weights", _origin(manifest) + "; carried on from an earlier export" * (plan.inherited is not None)],
         ["filters inside", ", ".join(map(STEPS.name_of, plan.preprocess)) or "none"],
+        ["it discloses", f"{task_named(plan.task).discloses}; hashes of the data's files"],
         ["export", manifest.id],
     ]
     by_class = [[name, *(values.get(name) for values in manifest.by_class.values())] for name in plan.classes]

@@ -6,6 +6,7 @@ from pathlib import Path
 from PIL import Image
 
 from components.errors import InputError
+from components.files import require_writable
 from components.serving.inputs import Opened
 from components.serving.video import VideoWriter
 
@@ -21,6 +22,7 @@ class Drawings:
                 raise InputError(f"{folder}: it lies in the input folder {path}. Choose a folder outside it.")
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder}: it is a file. Choose a folder.")
+        require_writable(folder)
 
     def save(self, opened: Opened, picture: Image.Image) -> Path:
         if "frame" not in opened.origin:

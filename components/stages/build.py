@@ -42,6 +42,9 @@ def run(job: Job, task: str, seed: int, device: str, model: ModelSettings, prepr
     start = "the weights of an earlier export" if parent else ORIGINS[plan.weights]
     progress.note(f"{name}, {start}, input {size}")
 
+    if parent and parent.preprocess != plan.preprocess:
+        theirs = ", ".join(map(STEPS.name_of, parent.preprocess)) or "no filters"
+        progress.note(f"that export saw its images through {theirs}; to carry on so, give the same `preprocess`")
     seen = read_trained_on(job.parent) if job.parent else set()
     findings = kind.cautions(plan, index.split("train")) + _held_out_but_seen(kind, index, seen)
     print_findings(findings)

@@ -41,6 +41,8 @@ def run(job: Job, seed: int, device: str, train: TrainSettings) -> Summary:
 
     defaults, precision = method.defaults(examples, device), hardware.fastest_precision(device, plan.backbone)
     recipe = resolve(train, defaults, len(examples), precision, architecture_named(plan.backbone).rate, device)
+    if defaults.least_batch and recipe.batch_size < (least := defaults.least_batch * recipe.accumulate):
+        raise InputError(f"train.batch_size: {plan.name} compares the examples of a batch. Set it to {least} or more.")
     _announce(recipe, len(examples), device, team)
     augment = read_json(job.inputs["augment"] / "recipe.json", transforms.Recipe)
     is_usual = augment in ([], list(map(transforms.parse, default_augment(task, plan.kind))))

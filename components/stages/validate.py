@@ -79,6 +79,8 @@ def _of_wanted_classes(
     examples, about_spelling = with_one_spelling(examples, wanted or [])
     findings += about_spelling
     present = images_by_class(examples)
+    if wanted and not present:
+        raise InputError(f"data.classes: the task '{task.name}' finds no classes here. Leave it out.")
     if missing := [name for name in wanted or () if name not in present]:
         raise InputError(f"data.classes names '{missing[0]}', which no image has. {suggest(missing[0], present)}")
     task.check_classes(natural_order(wanted or present))

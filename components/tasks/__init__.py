@@ -3,7 +3,10 @@
 from pkgutil import resolve_name
 from typing import Any
 
+from components.errors import InputError
 from components.inputs import KINDS
+from components.plugins import installed
+from components.runtime import start_tensorflow
 from components.tasks.task import Task
 
 TASKS = {
@@ -17,8 +20,16 @@ TASKS = {
 
 
 def task_named(name: str) -> Task:
-    task: Task = resolve_name(TASKS[name])()
+    task: Task = resolve_name(TASKS.get(name) or plugged_in(name))()
     return task
+
+
+def plugged_in(name: str) -> str:
+    """The "module:class" of a task that another package brings."""
+    if name not in installed("tasks"):
+        raise InputError(f"The task '{name}' is not installed. Install the package that brings it.")
+    start_tensorflow()  # its one file may import it
+    return installed("tasks")[name]
 
 
 def default_augment(task: Task, kind: str) -> list[Any]:

@@ -35,6 +35,7 @@ class Defaults:
     batch_size: int
     learning_rate: float
     weight_decay: float
+    least_batch: int = 0  # for a method that compares the examples of a batch
     augment_until: float = 1  # the share of the steps for which the default augmentation is on
     head_rate: float = 1  # with pretrained weights: the factors on the rate,
     backbone_rate: float = 0.1

@@ -84,9 +84,8 @@ def _continued_plan(
     same = _same_job(plan, parent) and plan.input_size == parent.input_size
     details = plan.details | {key: parent.details[key] for key in task.learnt_details if same and key in parent.details}
     known = [name for name in plan.classes if name in parent.classes and _same_job(plan, parent)]
-    return replace(
-        plan, weights=parent.weights, grey=parent.grey, statistics=parent.statistics, details=details, inherited=known
-    )
+    plan = replace(plan, weights=parent.weights, grey=parent.grey, statistics=parent.statistics, details=details)
+    return replace(plan, inherited=known, continues=same and plan.options == parent.options)
 
 
 def inherit(method: Method, model: keras.Model, parent_method: Method, parent: keras.Model) -> None:

@@ -52,6 +52,7 @@ class Plan:
     classes: list[str]
     details: dict[str, Any] = field(default_factory=dict)  # the method's own
     inherited: list[str] | None = None  # with a warm start, the classes whose outputs are the parent's
+    continues: bool = False  # the whole head is the parent's, for the same input size and options
     kind: str = "image"
     channels: int = 3  # of an input
     grey: bool = False  # the network sees one channel of an image
@@ -118,6 +119,7 @@ class Task(ABC):
     is_portable: ClassVar[bool] = True  # one input of a fixed size is all that ONNX and LiteRT need to answer
     takes_style: ClassVar[bool] = False
     evaluate_keys: ClassVar[tuple[str, ...]] = ()  # those of the `evaluate` section that it heeds
+    discloses: ClassVar[str] = "the names of the classes"  # of the user's data, in an export
     picture_width: ClassVar[int] = 150  # in the report
 
     @abstractmethod
@@ -215,9 +217,9 @@ class Task(ABC):
         """Asked only of a task that `has_labels_to_doubt`."""
         return []
 
-    @abstractmethod
     def explain(self, outcome: Outcome, packs: Packs) -> list[Block]:
         """The report's tables and pictures."""
+        return []
 
     @abstractmethod
     def disagreement(self, first: Answer, second: Answer) -> float:

@@ -43,6 +43,12 @@ class Bordered(Filter):
     border: Border = "mirror"
     value: float = Field(0, ge=0, le=255)  # of a constant border
 
+    @model_validator(mode="after")
+    def _value_is_used(self) -> "Bordered":
+        if self.value and self.border != "constant":
+            raise ValueError("value is that of a constant border. Set border to constant")
+        return self
+
 
 class Correlate(Bordered):
     """A kernel that adds up to 0 answers with both signs, so its 0 becomes grey, and its extremes black and white."""
@@ -119,6 +125,12 @@ class Magnitude(Filter):
     operator: Literal["prewitt", "sobel", "scharr", "gaussian"] = "sobel"
     sigma: Sigma = 1
     border: Border = "mirror"
+
+    @model_validator(mode="after")
+    def _sigma_is_used(self) -> "Magnitude":
+        if self.sigma != 1 and self.operator != "gaussian":
+            raise ValueError("sigma is that of the derivative of a Gaussian. Set operator to gaussian")
+        return self
 
     def as_picture(self, values: Any) -> Any:
         step = EDGE_SMOOTHING.get(self.operator) or gaussian(self.sigma, order=1).clip(0)

@@ -1,3 +1,4 @@
+import glob
 import math
 from contextlib import closing
 from pathlib import Path
@@ -52,13 +53,14 @@ def filter(
         steps, done = _steps([name.strip() for name in names.lower().split(",")], parse_overrides(assignments or [])), 0
         start_tensorflow()
         for opened in open_all(inputs or [], Images((1, 1))):
+            line: dict[str, Any] = {}
             try:
                 pixels = _filtered(opened.values(), steps)
-                line = _quality(pixels, clean / opened.name if clean.is_dir() else clean) if clean else {}
-                line = {"output": str(drawings.save(opened, Image.fromarray(pixels)))} | line
+                line = {"output": str(drawings.save(opened, Image.fromarray(pixels)))}
                 done += 1
+                line |= _quality(pixels, _namesake(clean, opened.name)) if clean else {}
             except InputError as error:
-                line = {"error": str(error)}
+                line["error"] = str(error)
             if as_json:
                 print_json(opened.origin | line)
             else:
@@ -92,6 +94,13 @@ def _filtered(pixels: np.ndarray, steps: list[Filter]) -> np.ndarray:
     for step in steps:
         images = step(images)
     return np.asarray(tf.cast(images + 0.5, tf.uint8))[0, ..., 0 if is_grey else slice(None)]
+
+
+def _namesake(clean: Path, name: str) -> Path:
+    """Its suffix may differ."""
+    path = clean / name if clean.is_dir() else clean
+    others = [one for one in path.parent.glob(f"{glob.escape(path.stem)}.*") if one.stem == path.stem]
+    return others[0] if len(others) == 1 else path
 
 
 def _quality(pixels: np.ndarray, clean: Path) -> dict[str, Any]:

@@ -1,6 +1,9 @@
 import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
 
 from components.data.archives import is_archive, unpack
 from components.data.buckets import is_url, mirror
@@ -28,12 +31,12 @@ data:
   # classes: {classes}  # use only these
   # group_by: 'patient(\\d+)'  # a pattern on the path, or a CSV column: what it names stays in one split
 
-# Add `flip` if a mirrored image keeps its labels.
+# `flip` belongs here only if a mirrored image keeps its labels.
 augment: {augment}
 
 model:
   # name: {model}
-  # weights: imagenet  # or none; or serving, to carry on from the model in service
+{style}  # weights: imagenet  # or none; or serving, to carry on from the model in service
   # input_size: 224  # or [height, width]
 
 train:
@@ -44,22 +47,24 @@ train:
 
 push:
   # to: ./serving  # the folder that TensorFlow Serving watches; default: in the workspace
-  # min: {{{metric}: 0.9}}  # a model below this is not pushed
+  # {limit}  # a model that is worse is not pushed
 """
 
 
-def init(data: DataArgument) -> None:
+def init(
+    data: DataArgument, name: Annotated[str | None, typer.Option("--task", help="Default: from the data.")] = None
+) -> None:
     """Print a commented config for some data."""
-    given = load_config(data).data
-    path = given.path
+    path = load_config(data, {"task": name}).data.path
     with TemporaryDirectory() as scratch:
         local = str(mirror(path, Path(scratch) / "bucket")) if is_url(path) else path
-        listing = scan(
-            Source(str(unpack(Path(local), Path(scratch) / "data")) if is_archive(local) else local), given.format
-        )
-    task = task_named(listing.task)
+        local = str(unpack(Path(local), Path(scratch) / "data")) if is_archive(local) else local
+        listing = scan(Source(local, wanted=name and task_named(name).labels))
+    task = task_named(name or listing.task)
     classes = natural_order(name for entry in listing.entries for name in entry.labels.class_names())
-    found = f"{counted(len(listing.entries), 'image')} of {counted(len(classes), 'class')}" if classes else "Data"
+    found = (
+        f"{counted(len(listing.entries), 'image')} of {counted(len(classes), task.class_noun)}" if classes else "Data"
+    )
     values = {
         "name": default_name(path),
         "path": path,
@@ -68,5 +73,7 @@ def init(data: DataArgument) -> None:
     }
     # JSON is YAML, and quotes whatever a name holds.
     quoted = {key: printable(json.dumps(value, ensure_ascii=False)) for key, value in values.items()}
-    facts = {"task": task.name, "format": listing.format, "model": task.usual_model, "metric": task.figures[0]}
+    facts = {"task": task.name, "format": listing.format, "model": task.usual_model}
+    facts["limit"] = f"min: {{{task.figures[0]}: 0.9}}" if task.figures else f"max: {{{task.chosen_by}: 1}}"
+    facts["style"] = "  style: painting.jpg\n" * task.takes_style
     print(TEMPLATE.format(found=f"{found} in the format '{listing.format}'.", **facts, **quoted), end="")

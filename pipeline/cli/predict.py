@@ -33,6 +33,8 @@ def predict(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Answer for each image or frame, one line each. An unreadable one gets an error, and the rest go on."""
+    if task_named(Manifest.load(find_export(model.expanduser())).plan.task).takes_style and not (draw or as_json):
+        raise InputError("This model's answers are pictures. Write them with --draw DIR, or print them with --json.")
     if runner:
         if draw or coco:
             raise InputError("--runner prints answers only. Leave out --draw and --coco.")
@@ -40,8 +42,6 @@ def predict(
         _on_a_runner(cluster, model, inputs, threshold, workspace, as_json)
         return
     loaded = Model(model)
-    if loaded.task.takes_style and not (draw or as_json):
-        raise InputError("This model's answers are pictures. Say where to write them, with --draw DIR.")
     results = CocoResults(coco, loaded.classes, ids) if coco else None
     answered = failed = 0
     with ExitStack() as stack:

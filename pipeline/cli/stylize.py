@@ -1,5 +1,4 @@
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Annotated, Any
 
 import typer
@@ -8,7 +7,7 @@ from pydantic import ValidationError
 
 from components import progress
 from components.errors import InputError
-from components.files import replacing
+from components.files import replacing, require_writable
 from components.ops.images import open_image
 from components.runtime import start_tensorflow
 from components.settings import describe
@@ -89,14 +88,7 @@ def _check(output: Path, inputs: list[Path]) -> None:
         raise InputError(f"--output {output}: give a file's name that ends in {', '.join(WRITTEN)}.")
     if output.exists() and any(map(output.samefile, inputs)):
         raise InputError(f"--output {output}: it is one of the inputs. Choose another name.")
-    try:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryFile(dir=output.parent):
-            pass
-    except OSError as error:
-        raise InputError(
-            f"--output {output}: it cannot be written ({error.strerror}). Choose another place."
-        ) from error
+    require_writable(output.parent)
 
 
 def _quality(output: Path) -> dict[str, int]:

@@ -11,6 +11,7 @@ from components.data.doubts import refuse_unread_labels, without_doubt
 from components.data.examples import UNLABELLED, Listing
 from components.data.source import SCHEMES, Source
 from components.errors import InputError
+from components.plugins import installed
 
 READERS = {
     "sample": "components.data.readers.sample",
@@ -31,8 +32,13 @@ READERS = {
 }
 
 
+def all_readers() -> dict[str, str]:
+    """Those of other packages come first: nearly any data would also pass for class folders."""
+    return installed("readers") | READERS
+
+
 def reader(name: str) -> ModuleType:
-    return import_module(READERS[name])
+    return import_module(all_readers()[name])
 
 
 def scan(source: Source, format_name: str | None = None) -> Listing:
@@ -40,7 +46,7 @@ def scan(source: Source, format_name: str | None = None) -> Listing:
     if not source.target.startswith(SCHEMES) and not source.root.is_dir():
         raise InputError(f"{source.target}: no such folder or file. Check the path.")
     other = None
-    names = [format_name] if format_name else list(READERS)
+    names = [format_name] if format_name else list(all_readers())
     for place, name in enumerate(names, start=1):
         listing = reader(name).scan(source)
         if listing and source.wanted in (None, UNLABELLED, listing.task):

@@ -12,6 +12,7 @@ from components.data.text import frame_of, number
 
 AXIS = re.compile(r"(?P<axis>[xy])(?:[-_. ]+|(?=\d)|$)(?P<name>.*)|(?P<first>.+?)(?:[-_. ]+|(?<=\d))(?P<last>[xy])")
 SIGNS_OF_BOXES = re.compile(r"[xy](min|max)|b?box.*|w|h|label|class(name)?|category")
+BOX_CORNERS, BOX_WIDTH = ("point", "box", "bbox", "min", "max"), re.compile(r"w|b?boxw(idth)?")
 MISSING = ("", "nan", "na", "n/a", "null")
 
 
@@ -50,7 +51,12 @@ def _columns(header: list[str], path: Path, is_wanted: bool) -> Columns | None:
     )
     if file is None or not pairs or (could_be_boxes and not is_wanted):
         return None
-    return pairs | {"file": file} | {side: titles.index(side) for side in ("width", "height") if side in titles}
+    points = {key: place for key, place in pairs.items() if key[2:] not in BOX_CORNERS}
+    has_box = bool(points) and ("x min" in pairs or any(map(BOX_WIDTH.fullmatch, titles)))
+    if points and "width" in titles and len(points) < len(pairs) and not has_box:  # it is the box's, not the image's
+        return points | {"file": file}
+    frame = {side: titles.index(side) for side in ("width", "height") if side in titles}
+    return (points if has_box else pairs) | {"file": file} | frame
 
 
 def _points(row: Row) -> tuple[Point, ...]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from functools import wraps
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ def on_any_image(function: Callable[..., Any], count: int = 1) -> Callable[..., 
 
     @wraps(function)
     def call(*arguments: Any, **options: Any) -> Any:
+        arguments, options = (bound := signature(function).bind(*arguments, **options)).args, bound.kwargs
         images = [_tensor(image) for image in arguments[:count]]
         rank = len(images[0].shape)
         batches = (image[{2: (None, ..., None), 3: None, 4: ...}[len(image.shape)]] for image in images)
@@ -37,6 +39,8 @@ def _tensor(image: Any) -> tf.Tensor:
     if isinstance(image, Image.Image):
         image = np.asarray(image if image.mode in ("L", "F") and not image.getexif() else upright_rgb(image))
     tensor = tf.cast(image if tf.is_tensor(image) else np.asarray(image, np.float32), tf.float32)
-    if not 2 <= len(tensor.shape) <= 4 or 0 in tensor.shape:
-        raise InputError(f"Expected an image of [H, W], [H, W, C] or [batch, H, W, C], but got {list(tensor.shape)}.")
+    if not 2 <= len(tensor.shape) <= 4 or not all(tensor.shape[-3:]) or tensor.shape[0] == 0:
+        raise InputError(
+            f"Expected an image of [H, W], [H, W, C] or [batch, H, W, C], of a known size, but got {list(tensor.shape)}."
+        )
     return tensor

@@ -30,7 +30,7 @@ def gradient_magnitude(
     images: tf.Tensor, operator: str = "sobel", sigma: float = 1, border: str = "mirror"
 ) -> tf.Tensor:
     x, y = gradients(images, operator, sigma, border)
-    return tf.sqrt(x * x + y * y)
+    return tf.sqrt(x * x + y * y + 1e-20)  # its own gradient stays finite where the image is flat
 
 
 def gradient_direction(
@@ -52,7 +52,8 @@ def canny(images: tf.Tensor, sigma: float = 1, low: float | None = None, high: f
     ridges = in_strips(pad(grey(images), [(reach, reach)] * 2, "replicate"), 2 * reach + 1, valid)
     if high is None and low is None:
         mean = tf.reduce_sum(ridges, (1, 2), True) / (tf.reduce_sum(tf.sign(ridges), (1, 2), True) + 1)
-        high = tf.maximum(tf.round(HIGH_OVER_MEAN * mean), LEAST_HIGH)
+        most = tf.reduce_max(ridges, (1, 2), True) / 2  # in a drawing, all edges are as strong as their mean
+        high = tf.maximum(tf.round(tf.minimum(HIGH_OVER_MEAN * mean, most)), LEAST_HIGH)
     high = (low or 0) / LOW_OF_HIGH if high is None else high
     return hysteresis(ridges, LOW_OF_HIGH * high if low is None else low, high)[..., None]
 

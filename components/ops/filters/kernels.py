@@ -4,12 +4,16 @@ import math
 
 import numpy as np
 
+from components.errors import InputError
+
 EDGE_SMOOTHING = {"prewitt": (1, 1, 1), "sobel": (1, 2, 1), "scharr": (3, 10, 3)}  # along the edge
 BORDERS = ("zero", "constant", "replicate", "mirror", "wrap")
 
 
 def gaussian(sigma: float, size: int | None = None, order: int = 0) -> np.ndarray:
     """In one dimension, 2 ceil(3 sigma) + 1 wide by default; or the kernel of a first or second derivative."""
+    if not sigma > 0:
+        raise InputError(f"A Gaussian's sigma must be above 0, and it is {sigma}.")
     x = np.arange(size := size or 2 * math.ceil(3 * sigma) + 1) - (size - 1) / 2
     bell = np.exp(((x**2).min() - x**2) / (2 * sigma**2))
     return np.asarray(bell / bell.sum() * (1, x / sigma**2, (x**2 - sigma**2) / sigma**4)[order])

@@ -1,10 +1,12 @@
 """Finding the faces in a photo, and cutting each out upright."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from components.errors import InputError
 from components.serving.model import Model
 
 MARGIN = 1.5  # a crop's side as a multiple of the box's longer one
@@ -19,7 +21,7 @@ class Crop:
 
 def crops(photo: Image.Image, detector: Model | None, landmarks: Model | None) -> list[Crop]:
     """Without a detector, the photo is taken to be of one face."""
-    boxes = [one["box"] for one in detector.predict(photo)[0]["detections"]] if detector else [None]
+    boxes = _faces(detector, photo) if detector else [None]
     found = []
     for box in boxes:
         size, to_photo = _square_around(box) if box else (photo.size, (1 + 0j, 0j))
@@ -30,6 +32,13 @@ def crops(photo: Image.Image, detector: Model | None, landmarks: Model | None) -
             size, to_photo = _onto_mean_shape(to_photo[0] * (np.array(points) @ (1, 1j)) + to_photo[1], landmarks)
         found.append(Crop(_cut(photo, size, to_photo) if box or landmarks else photo, box))
     return found
+
+
+def _faces(detector: Model, photo: Image.Image) -> list[Any]:
+    wanted = [name for name in detector.classes if name.lower() in ("face", "faces") or len(detector.classes) == 1]
+    if not wanted:
+        raise InputError(f"{detector.path}: it has several classes, and none is 'face'. Give a detector of faces.")
+    return [one["box"] for one in detector.predict(photo)[0]["detections"] if one["label"] in wanted]
 
 
 # Places are complex numbers here, so that turning, scaling and shifting is z -> az + b.

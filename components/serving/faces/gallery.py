@@ -7,7 +7,7 @@ import json
 import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import BadZipFile, ZipFile
@@ -16,13 +16,13 @@ import numpy as np
 from filelock import FileLock
 
 from components.errors import InputError, suggest
-from components.files import replacing
+from components.files import replacing, require_writable, to_json
 from components.serving.faces.recogniser import ROLES
 from components.serving.manifest import MANIFEST, Manifest
 
 FORMAT_VERSION = 1
 CONTENTS, EMBEDDINGS = "gallery.json", "embeddings.npy"
-PINNED = ("saved_model.pb", "variables/*", MANIFEST.as_posix())
+PINNED = ("saved_model.pb", "variables/*")
 MOST_BYTES = 2**32
 
 
@@ -95,7 +95,7 @@ def editing(path: Path, exports: Mapping[str, Path]) -> Iterator[Gallery]:
     path = path.resolve()
     if not path.exists() and "model" not in exports:
         raise InputError(f"{path}: there is no such gallery. To make one, enrol someone with --model.")
-    path.parent.mkdir(parents=True, exist_ok=True)
+    require_writable(path.parent)
     with FileLock(path.with_name(f".{path.name}.lock")):
         if not path.exists():
             yield (gallery := Gallery(dict(exports), [], np.zeros((0, 0), np.float32)))
@@ -115,3 +115,10 @@ def _write(gallery: Gallery, path: Path) -> None:
         for role, export in gallery.exports.items():
             for file in (file for pattern in PINNED for file in sorted(export.glob(pattern))):
                 archive.write(file, f"{role}/{file.relative_to(export).as_posix()}")
+            archive.writestr(f"{role}/{MANIFEST.as_posix()}", to_json(_without_identities(Manifest.load(export))))
+
+
+def _without_identities(manifest: Manifest) -> Manifest:
+    """A gallery has no need to tell whom its model was trained on."""
+    details = {key: value for key, value in manifest.plan.details.items() if key != "identities"}
+    return replace(manifest, plan=replace(manifest.plan, details=details))

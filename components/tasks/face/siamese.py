@@ -41,13 +41,13 @@ class Siamese(Method):
 
     def defaults(self, examples: Sequence[Example], device: str) -> Defaults:
         epochs = np.clip(300 / len(examples) ** 0.5, 5, 20) * (1 if self.plan.pretrained else 4)
-        size = self.plan.options["photos_each"] * (32 if device == "gpu" else 12)
-        return Defaults(epochs * (5 if device == "gpu" else 1), size, 2e-3, 0.05, head_rate=0.1)
+        size = (each := self.plan.options["photos_each"]) * (32 if device == "gpu" else 12)
+        return Defaults(epochs * (5 if device == "gpu" else 1), size, 2e-3, 0.05, head_rate=0.1, least_batch=2 * each)
 
     def initialise(self, model: keras.Model, examples: Sequence[Example], features: HeadInputs) -> bool:
         """Fit the head to the pretrained features, so that it ignores what differs between photos of one identity."""
-        if not self.plan.pretrained:
-            return False
+        if self.plan.continues or not self.plan.pretrained:
+            return self.plan.continues
         chosen = sorted(examples, key=lambda one: (one.labels.identity, one.record.id))[:FITTED_EXAMPLES]
         head = model.get_layer(HEAD)
         ends = np.cumsum([part.shape[1] for part in model.get_layer(JOINED).input])
@@ -112,7 +112,7 @@ class ArcFace(Siamese):
     def initialise(self, model: keras.Model, examples: Sequence[Example], features: HeadInputs) -> bool:
         """Each identity's centre starts at its photos."""
         if not super().initialise(model, examples, features):
-            return bool(self.plan.inherited is not None)
+            return False
         chosen = sorted(examples, key=lambda one: one.record.id)[:FITTED_EXAMPLES]
         centres, sums = model.get_layer(CENTRES).kernel, 1e-3 * model.get_layer(CENTRES).kernel.numpy().T
         np.add.at(sums, self._numbers(chosen), _from_features(model, model.get_layer(CENTRES).input, features(chosen)))

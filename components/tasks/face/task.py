@@ -42,7 +42,7 @@ class FaceOptions(Settings):
 
 
 def identity_of(name: str) -> str:
-    """An export records these, and no names."""
+    """An export records these. They hide a name only from someone who cannot guess it."""
     return content_id(f"identity:{name.casefold()}".encode())
 
 
@@ -68,6 +68,7 @@ class Face(Task):
         {"colour_jitter": {"brightness": 0.3, "contrast": 0.3, "saturation": 0.3}},
     ]
     has_labels_to_doubt = False
+    discloses = "hashes of the identities' names, against which a guess can be tested"
     evaluate_keys = ("false_accepts",)
 
     def screen(self, examples: Sequence[Example]) -> tuple[list[Example], list[Finding]]:

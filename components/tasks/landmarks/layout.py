@@ -17,7 +17,8 @@ MIRRORED_RUNS = (
 OUTER_EYE_CORNERS = ("37", "46")
 OTHER_SIDE = {"left": "right", "Left": "Right", "LEFT": "RIGHT", "l": "r", "L": "R"}
 OTHER_SIDE |= {right: left for left, right in OTHER_SIDE.items()}
-SIDE = re.compile(r"(?<![A-Za-z])(left|right|LEFT|RIGHT|[lrLR](?![a-z]))|(Left|Right)")
+SIDE = re.compile(r"(?<![A-Za-z])(left|right|LEFT|RIGHT|[lrLR](?![a-z]))|Left|Right|(left|right)$")
+MAY_BE_A_SIDE = re.compile(r"left|right|^[lr]|[lr]$|\d+|(?<=[\W_])[ab]$")
 
 
 def places_of(example: Example, names: Sequence[str]) -> np.ndarray:
@@ -33,6 +34,9 @@ def partners(names: tuple[str, ...]) -> np.ndarray | None:
         others = {str(one): str(other) for run in MIRRORED_RUNS for one, other in zip(run, run[::-1], strict=True)}
     else:
         others = {name: SIDE.sub(lambda side: OTHER_SIDE[side[0]], name) for name in names}
+        alone = [MAY_BE_A_SIDE.sub("", name.lower()) for name, other in others.items() if name == other]
+        if len(set(alone)) < len(alone):  # such as mouth_1 and mouth_2, which may be a pair
+            return None
     mirrored = tuple(others.get(name, name) for name in names)
     return (
         np.array([names.index(name) for name in mirrored])

@@ -8,7 +8,7 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
-from PIL import Image, ImageOps
+from PIL import Image
 
 from components.data.examples import Example
 from components.data.packs import Packs
@@ -29,7 +29,7 @@ from components.transforms.base import View
 
 STRIDE = 4
 PHOTO_PIXELS = 512 * 341  # the strokes get the size that `stylize` gives them on such a photo
-JUDGED_SIDE, PREVIEW_SIDE = 160, 320
+JUDGED_SIDE, PREVIEW_SIDE, SHOWN = 160, 384, 8
 
 
 class FeedForward(Method):
@@ -79,18 +79,25 @@ class FeedForward(Method):
         return {"image_bytes": tf.io.encode_png(pixels, compression=1)}
 
     def judged(self, answer: Answer, values: np.ndarray) -> Answer:
-        """The costs of the middle of the picture, and a small before and after."""
+        """The costs of the middle of the picture."""
         after = images.decode(answer["image_bytes"])
         before = Image.fromarray(np.asarray(values, np.uint8)).resize(after.size)
         side = [int(np.clip(side, SMALLEST_SIDE, JUDGED_SIDE)) for side in after.size]
         corner = [(whole - part) // 2 for whole, part in zip(after.size, side, strict=True)]
         box = corner[0], corner[1], corner[0] + side[0], corner[1] + side[1]
         costs = self._traced_costs(*(np.asarray(image.crop(box), np.float32)[None] for image in (after, before)))
-        preview = side_by_side(*(ImageOps.contain(image, (PREVIEW_SIDE,) * 2) for image in (before, after)))
-        return {name: float(cost[0]) for name, cost in costs.items()} | {"preview": picture(preview).source.encode()}
+        return {name: float(cost[0]) for name, cost in costs.items()}
 
     def explain(self, model: keras.Model, outcome: Outcome, packs: Packs) -> list[Block]:
-        return [Gallery("The style", [picture(self._style)], width=PREVIEW_SIDE)]
+        network, pairs = self.network(model), []
+        for example in outcome.examples[:SHOWN]:
+            before = packs.picture(example.record, PREVIEW_SIDE)
+            after = np.asarray(_pixels(network(tf.constant(np.asarray(before, np.float32)[None]))))[0]
+            pairs.append(picture(side_by_side(before, Image.fromarray(after.round().astype(np.uint8))), example.name))
+        return [
+            Gallery("Before and after", pairs, "Photos that the model did not train on.", 510),
+            Gallery("The style", [picture(self._style)], width=PREVIEW_SIDE),
+        ]
 
     @cached_property
     def _style(self) -> Image.Image:

@@ -14,7 +14,6 @@ from PIL import Image
 
 from components.data.examples import UNLABELLED, Example, Finding, Labels, content_id
 from components.errors import InputError
-from components.figures.blocks import Block, Gallery, Picture
 from components.metrics.comparison import Figure
 from components.ops import images
 from components.tasks.averaged import AveragedTask, Values
@@ -22,10 +21,9 @@ from components.tasks.style.settings import StyleOptions
 from components.tasks.task import Answer, Outcome, Plan
 
 if TYPE_CHECKING:
-    from components.data.packs import Packs
     from components.models.settings import ModelSettings
 
-NETWORK, STYLE_SIDE, SHOWN = "restyler", 768, 8
+NETWORK, STYLE_SIDE = "restyler", 768
 
 
 class Style(AveragedTask):
@@ -41,6 +39,7 @@ class Style(AveragedTask):
     default_augment: ClassVar = ["flip", {"crop": {"area": 0.4}}, {"colour_jitter": {"brightness": 0.3, "hue": 180}}]
     has_labels_to_doubt = is_portable = False
     takes_style = True
+    discloses = "a copy of the style picture"
 
     def screen(self, examples: Sequence[Example]) -> tuple[list[Example], list[Finding]]:
         return [replace(example, labels=Labels()) for example in examples], []
@@ -71,11 +70,6 @@ class Style(AveragedTask):
 
     def compared(self, outcome: Outcome, classes: list[str]) -> dict[Figure, np.ma.MaskedArray]:
         return {Figure("1 / (1 + total_cost)"): 1 / (1 + self.values(outcome)["total_cost"])}
-
-    def explain(self, outcome: Outcome, packs: Packs) -> list[Block]:
-        pairs = zip(outcome.answers[:SHOWN], outcome.examples, strict=False)
-        pictures = [Picture(answer["preview"].decode(), example.name) for answer, example in pairs]
-        return [Gallery("Before and after", pictures, "Photos that the model did not train on.", 510)]
 
     def disagreement(self, first: Answer, second: Answer) -> float:
         a, b = (np.asarray(images.decode(answer["image_bytes"]), np.int16) for answer in (first, second))

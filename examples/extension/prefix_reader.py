@@ -1,0 +1,11 @@
+"""A reader: one flat folder of files such as cat.1.jpg and dog.2.jpg."""
+
+from components.data.examples import Entry, Labels, Listing
+from components.data.source import Source
+
+
+def scan(source: Source) -> Listing | None:
+    """None means that the data is not in this format."""
+    if not source.images or any("/" in name or name.count(".") != 2 for name in source.images):
+        return None
+    return Listing("prefixes", "classify", [Entry(name, Labels(name.split(".")[0])) for name in source.images])
