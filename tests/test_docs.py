@@ -1,5 +1,6 @@
 """The manual says what the product does."""
 
+import json
 import re
 from pathlib import Path
 
@@ -55,3 +56,12 @@ def test_the_python_example_runs():
     names = {}
     exec(re.search(r"```python\n(.*?)```", page("commands.md"), re.DOTALL)[1], names)
     assert names["result"].metrics["accuracy"] > 0.9
+
+
+@pytest.mark.slow
+def test_the_notebook_runs():
+    names = {}
+    for cell in json.loads((ROOT / "examples/first_model.ipynb").read_text())["cells"]:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
+    assert names["answers"][0]["label"] == "3"

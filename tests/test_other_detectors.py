@@ -1,6 +1,7 @@
 """Sliding windows and Faster R-CNN."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import keras
@@ -13,6 +14,8 @@ import convpipe
 from components.models.settings import ModelSettings
 from components.models.windownet import STRIDE, WINDOW
 from components.ops.regions import decode_boxes, encode_boxes, roi_align
+from components.serving.portable import to_onnx
+from components.serving.portable.core import Core
 from components.tasks import task_named
 from components.tasks.detect.matching import match
 from components.tasks.task import Plan
@@ -56,6 +59,16 @@ def test_one_convolutional_pass_equals_the_classifier_on_each_window():
     each = model(crops).numpy()
     assert each.std() > 0.3 and np.allclose(method.network(model)(canvases)[1], each, atol=1e-4)
     assert np.array_equal(method.windows.crops(levels, np.tile(np.arange(len(crops)), (2, 1)))[len(crops) :], crops)
+
+
+def test_a_pyramid_of_odd_sizes_converts_to_onnx():
+    plan = Plan("detect", "sliding_window", "windownet", "none", (288, 384), ["a", "b"], DETAILS)
+    method = task_named("detect").method(replace(plan, details=DETAILS | {"scales": [0.8123, 0.5744, 0.2031]}))
+    core = Core(method.build(method.blueprint(ModelSettings(), "none")), method, {"threshold": 0.5})
+    canvas = np.random.default_rng(0).uniform(0, 255, (1, 288, 384, 3)).astype("float32")
+    feed = {"canvas": canvas, "size": np.array([[288, 384]], "int32")}
+    converted = to_onnx.runner(to_onnx.convert(core, None))(feed)
+    assert np.allclose(converted["scores"][0, :5], core.function(**feed)["scores"][0, :5], atol=1e-4)
 
 
 def seeded_case():

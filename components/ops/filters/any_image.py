@@ -41,6 +41,6 @@ def _tensor(image: Any) -> tf.Tensor:
     tensor = tf.cast(image if tf.is_tensor(image) else np.asarray(image, np.float32), tf.float32)
     if not 2 <= len(tensor.shape) <= 4 or not all(tensor.shape[-3:]) or tensor.shape[0] == 0:
         raise InputError(
-            f"Expected an image of [H, W], [H, W, C] or [batch, H, W, C], of a known size, but got {list(tensor.shape)}."
+            f"Expected [H, W], [H, W, C] or [batch, H, W, C] of a known size, but got {list(tensor.shape)}."
         )
     return tensor

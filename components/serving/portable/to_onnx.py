@@ -5,8 +5,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
+import numpy as np
 import onnxruntime
 import tf2onnx
+from onnx import GraphProto, numpy_helper
 
 from components.runtime import cores, quiet_logging
 from components.serving.portable.core import DECODING, Core, Feed, Runner
@@ -18,6 +20,7 @@ def convert(core: Core, samples: Sequence[Feed] | None) -> bytes:
     """With `samples`, the convolutions are quantised to the ranges that these reach."""
     with quiet_logging(), TemporaryDirectory() as scratch:
         model, _ = tf2onnx.convert.from_function(core.function, core.specs, opset=OPSET)
+        _round_scales_up(model.graph)
         if samples is None:
             return bytes(model.SerializeToString())
         from onnxruntime.quantization import QuantType, quantize_static
@@ -34,6 +37,16 @@ def convert(core: Core, samples: Sequence[Feed] | None) -> bytes:
             weight_type=QuantType.QUInt8,  # signed ones overflow on processors without VNNI
         )
         return path.read_bytes()
+
+
+def _round_scales_up(graph: GraphProto) -> None:
+    """tf2onnx states a resize by its scale, and ONNX rounds size x scale down, which can lose a pixel."""
+    names = {node.input[2] for node in graph.node if node.op_type == "Resize"}
+    for stored in (one for one in graph.initializer if one.name in names):
+        scales = numpy_helper.to_array(stored)
+        stored.CopyFrom(
+            numpy_helper.from_array(np.where(scales % 1, np.nextafter(scales, np.inf), scales), stored.name)
+        )
 
 
 def runner(content: bytes) -> Runner:

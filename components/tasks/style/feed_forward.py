@@ -27,7 +27,7 @@ from components.tasks.style.settings import StyleOptions
 from components.tasks.task import Answer, Outcome
 from components.transforms.base import View
 
-STRIDE = 4
+STRIDE, GRAIN = 4, 12.0  # pixels; grey levels
 PHOTO_PIXELS = 512 * 341  # the strokes get the size that `stylize` gives them on such a photo
 JUDGED_SIDE, PREVIEW_SIDE, SHOWN = 160, 384, 8
 
@@ -52,7 +52,10 @@ class FeedForward(Method):
             height, width = tf.unstack(tf.shape(canvases)[1:3])
             for axis, side in ((1, height), (2, width)):
                 canvases = tf.gather(canvases, tf.minimum(tf.range(side + -side % STRIDE), side - 1), axis=axis)
-            return prepared(self.preprocessed(canvases), training=training)[:, :height, :width]
+            # A convolution can draw no strokes on a flat sky, so it gets a grain to start them from.
+            seed = tf.cast(tf.reduce_sum(canvases[:, :8]), tf.int32) if training else 0
+            canvases += tf.random.stateless_normal([*tf.unstack(tf.shape(canvases)[1:3]), 1], [seed, 0], stddev=GRAIN)
+            return prepared(canvases, training=training)[:, :height, :width]
 
         return run
 
