@@ -1,6 +1,6 @@
-"""The three detectors with their defaults, and the sliding window's one pass against a pass for each window.
+"""The three detectors after the same time, and the sliding window's one pass against a pass for each window.
 
-python benchmarks/detectors.py DATA PHOTO.jpg [MODEL...]
+python benchmarks/detectors.py DATA PHOTO.jpg MINUTES
 """
 
 import sys
@@ -33,11 +33,11 @@ def time_the_windows(model):
     print(f"{count:,} windows: {one / 2:.1f} ms in one pass, {each / 2:.0f} ms in batches of crops; {each / one:.1f}x")
 
 
-data, photo, *names = sys.argv[1:]
-for name in names or ("yolo", "faster_rcnn", "sliding_window"):
+data, photo, minutes = sys.argv[1:]
+for name in ("yolo", "faster_rcnn", "sliding_window"):
     with TemporaryDirectory() as workspace:
         options = ["--workspace", workspace, "--set", f"model.name={name}", "--set", "export.formats=[onnx]"]
-        result = command("run", data, *options).result
+        result = command("run", data, *options, "--set", f"train.minutes={minutes}").result
         model, seconds = convpipe.load(result["export"]), result["stages"][4]["seconds"]
         latency = milliseconds(lambda model=model: model.predict(photo))
         size = (model.path / "onnx/model.onnx").stat().st_size / 2**20

@@ -17,6 +17,7 @@ from components.tasks import task_named
 from components.tasks.task import Plan
 
 FACE = {"task": "face", "model.backbone": "resnet8", "model.input_size": 16, "train.steps": 40, "train.batch_size": 16}
+FACE |= {"data.splits": {"validation": 0.35}}  # with only a few people there, the threshold is cautious
 
 
 def write_people(root, people, photos=5):
@@ -30,7 +31,7 @@ def write_people(root, people, photos=5):
 
 @pytest.fixture(scope="module")
 def people(tmp_path_factory):
-    return write_people(tmp_path_factory.mktemp("people"), range(30))
+    return write_people(tmp_path_factory.mktemp("people"), range(40))
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +46,7 @@ def strangers():
 
 def test_splits_are_by_person_and_unseen_people_are_told_apart(face):
     splits = {(one.name.partition("/")[0], one.split) for one in index_of(face).examples}
-    assert len(splits) == 30 and min(Counter(split for _, split in splits).values()) >= 2
+    assert len(splits) == 40 and min(Counter(split for _, split in splits).values()) >= 2
     assert face.metrics["auc"] > 0.95 and face.data["classes"] == []
     (answer,) = convpipe.load(face.export).predict(photo(1))
     assert np.linalg.norm(answer["embedding"]) == pytest.approx(1, abs=1e-5)
@@ -171,5 +172,5 @@ def test_retraining_with_new_people_passes_the_gate_and_converts(people):
     shutil.copytree(people, "data")
     settings = FACE | {"model.name": "arcface", "model.weights": "serving", "export.formats": ["onnx", "litert"]}
     convpipe.run("data", settings)
-    write_people(Path("data"), range(40, 50))
+    write_people(Path("data"), range(50, 60))
     assert Path(convpipe.run("data", settings).pushed).name == "2"

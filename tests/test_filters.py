@@ -172,7 +172,7 @@ def test_canny_chooses_its_thresholds():
 
 def test_python_filters_take_keywords_and_refuse_what_they_cannot_do():
     flat = tf.Variable(np.ones((12, 12), "float32"))
-    assert filters.psnr(flat, clean=flat + 255) == pytest.approx(0, abs=1e-4)
+    assert float(filters.psnr(flat, clean=flat + 255)) == pytest.approx(0, abs=1e-4)
     with tf.GradientTape() as tape:
         magnitude = filters.gradient_magnitude(flat)
     assert np.isfinite(tf.convert_to_tensor(tape.gradient(magnitude, flat))).all()

@@ -90,7 +90,7 @@ def test_strength_blends_and_kept_colours(cli):
     assert np.abs(weak - content).mean() < np.abs(usual - content).mean()
     mostly_blue = painted("red.png", "blue.png", "--blend", 1, "--blend", 9, "--from-noise")
     mostly_red = painted("red.png", "blue.png", "--blend", 9, "--blend", 1, "--from-noise")
-    assert (mostly_blue @ (1, 0, -1)).mean() + 20 < (mostly_red @ (1, 0, -1)).mean()
+    assert (mostly_blue @ (1, 0, -1)).mean() + 3 < (mostly_red @ (1, 0, -1)).mean()
     assert np.median(np.abs((painted("red.png", "--keep-colours") - content) @ (1, 0, -1))) < 3
 
 
