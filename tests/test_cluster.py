@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 from contextlib import contextmanager
@@ -86,7 +87,10 @@ def test_accumulation_and_xla_take_the_plain_step(colours, other):
 @pytest.mark.slow
 @pytest.mark.parametrize("task", ["classify", "detect"])
 def test_one_device_two_devices_and_two_workers_take_the_same_step(task, colours, boxes):
-    data, settings = (colours, QUICK | ONE_STEP) if task == "classify" else (boxes, SMALL | ONE_STEP)
+    shutil.copytree(boxes, "boxes")
+    for split in ("valid", "test"):  # so that neither divides evenly
+        min(Path("boxes", split).glob("*.jpg")).unlink()
+    data, settings = (colours, QUICK | ONE_STEP) if task == "classify" else ("boxes", SMALL | ONE_STEP)
     layouts = {"one": {}, "devices": {"cluster.devices": 2}, "workers": {"cluster.workers": 2}}
     one, *others = (convpipe.run(data, settings | more, name, until="evaluate") for name, more in layouts.items())
     assert any(count % 2 for name, count in one.data["examples"].items() if name != "train")

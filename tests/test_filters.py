@@ -1,8 +1,8 @@
 """The classical filters, against SciPy and scikit-image."""
 
 import json
-import os
 import subprocess
+import sys
 from pathlib import Path
 
 import keras
@@ -247,6 +247,7 @@ def test_the_other_filters_convert(colours):
 def test_24_megapixels_take_under_2_gb():
     grain = np.random.default_rng(0).integers(40, size=(4000, 6000, 3), dtype="uint8")
     save(Image.fromarray(np.asarray(photo(0, size=(6000, 4000))) // 2 + grain), "large.jpg")
-    with subprocess.Popen([*COMMAND, "filter", "median,canny", "large.jpg", "-o", "out"]) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0 and usage.ru_maxrss * 1024 < 2e9
+    # From a small process of its own, since a child starts with its parent's peak.
+    launch = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
+    command = [sys.executable, "-c", launch, *COMMAND, "filter", "median,canny", "large.jpg", "-o", "out"]
+    assert int(subprocess.check_output(command).split()[-1]) * 1024 < 2e9 and Path("out/large.png").exists()
