@@ -29,6 +29,7 @@ from components.transforms.base import View
 
 STRIDE, GRAIN = 4, 12.0  # pixels; grey levels
 PHOTO_PIXELS = 512 * 341  # the strokes get the size that `stylize` gives them on such a photo
+PATCH_STRENGTH = 0.25  # at full strength, each small patch would have to look like the whole painting
 JUDGED_SIDE, PREVIEW_SIDE, SHOWN = 160, 384, 8
 
 
@@ -109,7 +110,8 @@ class FeedForward(Method):
     @cached_property
     def _critic(self) -> tuple[Critic, Grams]:
         with tf.init_scope():
-            critic = Critic(StyleOptions.model_validate(self.plan.options))
+            options = StyleOptions.model_validate(self.plan.options)
+            critic = Critic(options.model_copy(update={"strength": PATCH_STRENGTH * options.strength}))
             return critic, critic.grams([(self._style, 1)], PHOTO_PIXELS)
 
     def _costs(self, pictures: tf.Tensor, contents: tf.Tensor) -> dict[str, tf.Tensor]:
