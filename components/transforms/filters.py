@@ -26,6 +26,7 @@ class Filter(Settings):
 
     function: ClassVar[str]  # under components.ops.filters
     keeps_places: ClassVar[bool] = True  # so that boxes and points still fit
+    mixes_channels: ClassVar[bool] = False  # it works on the grey image
     is_portable: ClassVar[bool] = True  # to ONNX and LiteRT
 
     def __call__(self, images: Any) -> Any:
@@ -157,7 +158,7 @@ class Direction(Magnitude):
 
 
 class Canny(Filter):
-    function, is_portable = "edges:canny", False
+    function, is_portable, mixes_channels = "edges:canny", False, True
     sigma: Sigma = 1
     low: float | None = Field(None, ge=0)
     high: float | None = Field(None, ge=0)

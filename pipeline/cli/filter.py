@@ -89,11 +89,16 @@ def _steps(names: list[str], assignments: dict[str, Any]) -> list[Filter]:
 def _filtered(pixels: np.ndarray, steps: list[Filter]) -> np.ndarray:
     import tensorflow as tf
 
+    from components.ops.filters.edges import grey
+
     is_grey = all(np.array_equal(pixels[..., 0], pixels[..., n]) for n in (1, 2))
-    images = tf.cast(pixels[None, ..., :1] if is_grey else pixels[None], tf.float32)
+    planes = [tf.cast(pixels[None, ..., n : n + 1], tf.float32) for n in range(1 if is_grey else 3)]
     for step in steps:
-        images = step(images)
-    return np.asarray(tf.cast(images + 0.5, tf.uint8))[0, ..., 0 if is_grey else slice(None)]
+        planes = [grey(tf.concat(planes, axis=-1))] if step.mixes_channels else planes
+        for n in range(len(planes)):  # one at a time, which takes a third of the memory
+            planes[n] = step(planes[n])
+    pixels = np.concatenate([tf.cast(plane + 0.5, tf.uint8)[0] for plane in planes], axis=-1)
+    return pixels if len(planes) == 3 else pixels[..., 0]
 
 
 def _namesake(clean: Path, name: str) -> Path:

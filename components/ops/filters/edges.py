@@ -1,5 +1,7 @@
 """Gradients, and Canny's edges. x runs to the right and y down."""
 
+from functools import partial
+
 import numpy as np
 import tensorflow as tf
 
@@ -12,6 +14,7 @@ OPERATORS = (*kernels.EDGE_SMOOTHING, "gaussian")
 HIGH_OVER_MEAN, LOW_OF_HIGH = 1.5, 0.5  # the default thresholds, from the mean of the ridges
 LEAST_HIGH = 12.0  # so that a blank image has no edges
 TIE = 1e-3  # magnitudes this close are equal, whichever way they were rounded
+LEAST_COMPILED = 2_000_000  # pixels
 TAN_22 = np.tan(np.pi / 8)
 
 
@@ -43,12 +46,10 @@ def gradient_direction(
 
 def canny(images: tf.Tensor, sigma: float = 1, low: float | None = None, high: float | None = None) -> tf.Tensor:
     """[batch, height, width, 1] booleans. The thresholds are on Sobel's magnitude of the blurred grey image."""
-    blur = kernels.gaussian(sigma)
-    reach = len(blur) // 2 + 2
-
-    def valid(strip: tf.Tensor) -> tf.Tensor:
-        return _ridges(along(along(strip, blur, 1), blur, 2)[..., 0])
-
+    reach = len(kernels.gaussian(sigma)) // 2 + 2
+    # Compiling takes a moment for each size, and a server may lack XLA, so an export does without.
+    is_worth_compiling = tf.executing_eagerly() and images.shape[1] * images.shape[2] >= LEAST_COMPILED
+    valid = partial(_compiled_ridges if is_worth_compiling else _ridges, sigma=sigma)
     ridges = in_strips(pad(grey(images), [(reach, reach)] * 2, "replicate"), 2 * reach + 1, valid)
     if high is None and low is None:
         mean = tf.reduce_sum(ridges, (1, 2), True) / (tf.reduce_sum(tf.sign(ridges), (1, 2), True) + 1)
@@ -83,8 +84,9 @@ def hysteresis(ridges: tf.Tensor, low: tf.Tensor | float, high: tf.Tensor | floa
     return tf.reshape(edges, [-1, *framed.shape[1:]])[:, 1:-1, 1:-1]
 
 
-def _ridges(blurred: tf.Tensor) -> tf.Tensor:
-    """Non-maximum suppression: the magnitude where it peaks across the edge, else 0. It loses a margin of two."""
+def _ridges(images: tf.Tensor, sigma: float) -> tf.Tensor:
+    """Non-maximum suppression: the magnitude where it peaks across the edge, else 0. It loses a margin."""
+    blurred = along(along(images, kernels.gaussian(sigma), 1), kernels.gaussian(sigma), 2)[..., 0]
     x, y = along(along(blurred, [1, 2, 1], 1), [-1, 0, 1], 2), along(along(blurred, [-1, 0, 1], 1), [1, 2, 1], 2)
     magnitude = tf.sqrt(x * x + y * y)
     height, width = magnitude.shape[1] - 2, magnitude.shape[2] - 2
@@ -99,6 +101,9 @@ def _ridges(blurred: tf.Tensor) -> tf.Tensor:
         for n in (-1, 1)
     )
     return own * tf.cast(own > tf.maximum(before + TIE, after - TIE), tf.float32)
+
+
+_compiled_ridges = tf.function(_ridges, jit_compile=True, autograph=False)
 
 
 def _roots(nodes: tf.Tensor, first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:

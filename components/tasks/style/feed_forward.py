@@ -29,7 +29,7 @@ from components.transforms.base import View
 
 STRIDE, GRAIN = 4, 12.0  # pixels; grey levels
 PHOTO_PIXELS = 512 * 341  # the strokes get the size that `stylize` gives them on such a photo
-PATCH_STRENGTH = 0.25  # at full strength, each small patch would have to look like the whole painting
+PATCH_STRENGTH = 0.5  # at full strength, each small patch would have to look like the whole painting
 JUDGED_SIDE, PREVIEW_SIDE, SHOWN = 160, 384, 8
 
 
