@@ -12,6 +12,7 @@ from local_server import serving
 from made_up import findings, index_of
 
 import convpipe
+from components.data.signal_text import signal_rows
 from components.inputs import KINDS
 from components.ops.arrays import resample
 from components.transforms import TRANSFORMS, parse
@@ -201,3 +202,9 @@ def test_a_flip_reverses_a_signal_exactly_and_colour_is_refused():
 @pytest.mark.parametrize("name", ["GunPoint_TRAIN.txt", "basic_motions.npz"])
 def test_real_signals_with_no_setting(shared, name):
     assert convpipe.run(shared / "signals_1d" / name).metrics["accuracy"] >= 0.95
+
+
+def test_a_bad_cell_does_not_make_the_first_signal_a_title():
+    Path("X_TRAIN.tsv").write_text("My signals\n1\t#DIV/0!\t2\t4\t3\n2\t1\t5\t3\tx\n")
+    rows = list(signal_rows(Path("X_TRAIN.tsv")))
+    assert [line for line, _, _ in rows] == [2, 3] and not any(np.isfinite(values).all() for _, _, values in rows)

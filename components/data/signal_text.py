@@ -16,19 +16,24 @@ def signal_rows(path: Path) -> Iterator[tuple[int, str, np.ndarray]]:
     started = False
     for number, line in read_lines(path):
         first, *fields = _fields(line)
-        try:
-            values = np.array(["nan" if one.lower() in MISSING else one.replace(",", ".") for one in fields], float)
-        except ValueError:
-            values = np.array([np.nan])
+        values = np.array(list(map(_value, fields)))
         known = np.flatnonzero(~np.isnan(values))
         is_header = (
             not started
-            and np.array_equal(values - values[:1], np.arange(len(values)))
+            and np.array_equal(values[1:], values[:-1] + 1)
             and first[:1] not in "0123456789-"
         )
-        started = started or (len(known) > 1 and not is_header)
+        started = started or (np.isfinite(values).sum() > 1 and not is_header)
         if started:
             yield number, first, values[: known[-1] + 1] if len(known) else values  # shorter ones are padded with NaN
+
+
+def _value(field: str) -> float:
+    """What is no number becomes infinite, so that its signal is reported."""
+    try:
+        return np.nan if field.lower() in MISSING else float(field.replace(",", "."))
+    except ValueError:
+        return np.inf
 
 
 def _fields(line: str) -> list[str]:
