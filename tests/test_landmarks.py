@@ -175,6 +175,7 @@ def arrows(tmp_path_factory):
     return refusal.value.result
 
 
+@pytest.mark.slow
 def test_a_run_finds_the_points_in_the_originals_pixels(cli, arrows):
     assert arrows.metrics["nme"] < 0.15 and arrows.data["classes"] == list(ARROW)
     labels, image = arrow(1001)
