@@ -18,11 +18,7 @@ def signal_rows(path: Path) -> Iterator[tuple[int, str, np.ndarray]]:
         first, *fields = _fields(line)
         values = np.array(list(map(_value, fields)))
         known = np.flatnonzero(~np.isnan(values))
-        is_header = (
-            not started
-            and np.array_equal(values[1:], values[:-1] + 1)
-            and first[:1] not in "0123456789-"
-        )
+        is_header = not started and np.array_equal(values[1:], values[:-1] + 1) and first[:1] not in "0123456789-"
         started = started or (np.isfinite(values).sum() > 1 and not is_header)
         if started:
             yield number, first, values[: known[-1] + 1] if len(known) else values  # shorter ones are padded with NaN
