@@ -13,6 +13,7 @@ from components.figures.values import sheet
 from components.inputs.photos import Images
 from components.ops.filters.kernels import texture_bank
 from components.ops.images import MAX_PIXELS, open_image
+from components.ops.likeness import LUMA
 from components.progress import printable
 from components.runtime import start_tensorflow
 from components.serving.drawings import Drawings
@@ -89,12 +90,11 @@ def _steps(names: list[str], assignments: dict[str, Any]) -> list[Filter]:
 def _filtered(pixels: np.ndarray, steps: list[Filter]) -> np.ndarray:
     import tensorflow as tf
 
-    from components.ops.filters.edges import grey
-
     is_grey = all(np.array_equal(pixels[..., 0], pixels[..., n]) for n in (1, 2))
     planes = [tf.cast(pixels[None, ..., n : n + 1], tf.float32) for n in range(1 if is_grey else 3)]
     for step in steps:
-        planes = [grey(tf.concat(planes, axis=-1))] if step.mixes_channels else planes
+        if step.mixes_channels and len(planes) == 3:
+            planes = [sum(plane * share for plane, share in zip(planes, LUMA, strict=True))]
         for n in range(len(planes)):  # one at a time, which takes a third of the memory
             planes[n] = step(planes[n])
     pixels = np.concatenate([tf.cast(plane + 0.5, tf.uint8)[0] for plane in planes], axis=-1)

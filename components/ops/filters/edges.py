@@ -70,18 +70,24 @@ def hysteresis(ridges: tf.Tensor, low: tf.Tensor | float, high: tf.Tensor | floa
 
     Growing the edges by a pixel a round would take as many rounds as the longest is long. Joining sets takes few.
     """
-    framed = tf.pad(ridges, [(0, 0), (1, 1), (1, 1)])
-    width, is_strong = framed.shape[2], framed > high
-    strong, places = tf.reshape(is_strong, [-1]), tf.where(tf.reshape((framed > low) & ~is_strong, [-1]))
-    # Weak pixels are nodes from 1 on. All strong ones are the node 0, and the rest are -1.
+    is_strong, is_weak = (tf.pad(mask, [(0, 0), (1, 1), (1, 1)]) for mask in (ridges > high, ridges > low))
+    strong, places = tf.reshape(is_strong, [-1]), tf.where(tf.reshape(is_weak & ~is_strong, [-1]))
     nodes = tf.range(tf.shape(places)[0] + 1)
-    numbers = tf.tensor_scatter_nd_update(tf.cast(strong, tf.int32) - 1, places, nodes[1:])
-    steps = np.array([y * width + x for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x], np.int32)
-    around = tf.gather(numbers, tf.cast(places, tf.int32) + steps)
-    links = tf.where((around >= 0) & (around < nodes[1:, None]))
-    roots = _roots(nodes, tf.cast(links[:, 0], tf.int32) + 1, tf.gather_nd(around, links))
+    roots = _roots(nodes, *_links(strong, places, nodes, is_strong.shape[2]))
     edges = tf.tensor_scatter_nd_update(strong, places, tf.equal(roots[1:], 0))
-    return tf.reshape(edges, [-1, *framed.shape[1:]])[:, 1:-1, 1:-1]
+    return tf.reshape(edges, [-1, *is_strong.shape[1:]])[:, 1:-1, 1:-1]
+
+
+def _links(strong: tf.Tensor, places: tf.Tensor, nodes: tf.Tensor, width: int) -> tuple[tf.Tensor, tf.Tensor]:
+    """The pairs of nodes that touch. Weak pixels are nodes from 1 on, and all strong ones the node 0."""
+    numbers = tf.tensor_scatter_nd_update(tf.where(strong, 0, -1), places, nodes[1:])
+    flat, firsts, seconds = tf.cast(places[:, 0], tf.int32), [], []
+    for step in (y * width + x for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x):  # one by one, to save memory
+        beside = tf.gather(numbers, flat + step)
+        links = tf.cast(tf.where((beside >= 0) & (beside < nodes[1:]))[:, 0], tf.int32)
+        firsts.append(links + 1)
+        seconds.append(tf.gather(beside, links))
+    return tf.concat(firsts, 0), tf.concat(seconds, 0)
 
 
 def _ridges(images: tf.Tensor, sigma: float) -> tf.Tensor:
