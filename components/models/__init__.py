@@ -7,9 +7,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from components.errors import InputError, suggest
+from components.errors import InputError, require_known, suggest
 from components.runtime import start_tensorflow
-from components.settings import require_known
 
 CUSTOM = "custom"  # the network that `model.layers` lists
 FIXED = "fixed"  # the weights of an architecture that `is_fixed`
@@ -40,7 +39,7 @@ class Architecture:
     images_only: bool = False
     grey: bool = False  # made for one channel, and so given one where the data is grey
     is_fixed: bool = False  # its weights are designed, and train only where `train.freeze` says so
-    depthwise: bool = False  # bfloat16 slows these nets on a CPU
+    likes_bfloat16: bool = False  # it is known to train faster so, on a CPU that has such instructions
     rate: float = 1  # on the default learning rate; a deep net without BatchNorm needs less
 
 
@@ -58,7 +57,9 @@ def _resnets() -> dict[str, Architecture]:
         for depth in (18, 34, 50, 101, 152):
             weights = Pretrained(f"timm/resnet{depth}.a1_in1k", revisions.get(depth, "main")) if skips else None
             options = {"depth": depth, "skips": skips}
-            table[f"{family}{depth}"] = Architecture("components.models.resnet:resnet", 224, weights, options)
+            table[f"{family}{depth}"] = Architecture(
+                "components.models.resnet:resnet", 224, weights, options, likes_bfloat16=True
+            )
     return table
 
 
@@ -82,8 +83,12 @@ ARCHITECTURES = {
     ),
     "convnet": Architecture("components.models.convnet:convnet", 32),
     "alexnet": Architecture("components.models.alexnet:alexnet", 227, smallest_size=67, rate=0.06),
-    "vgg16": Architecture("components.models.vgg:vgg", 224, _VGG16, {"depth": 16}, smallest_size=32, rate=0.03),
-    "vgg19": Architecture("components.models.vgg:vgg", 224, None, {"depth": 19}, smallest_size=32, rate=0.03),
+    "vgg16": Architecture(
+        "components.models.vgg:vgg", 224, _VGG16, {"depth": 16}, smallest_size=32, rate=0.03, likes_bfloat16=True
+    ),
+    "vgg19": Architecture(
+        "components.models.vgg:vgg", 224, None, {"depth": 19}, smallest_size=32, rate=0.03, likes_bfloat16=True
+    ),
     "nin": Architecture("components.models.nin:nin", 32),
     "googlenet": Architecture("components.models.googlenet:googlenet", 224, rate=0.4),
     "inception_v3": Architecture(
@@ -96,11 +101,12 @@ ARCHITECTURES = {
         rate=0.4,
     ),
     **_resnets(),
+    "resnet10_slim": Architecture("components.models.resnet:slim_resnet", 224, likes_bfloat16=True),
     "filter_bank": Architecture("components.models.filter_bank:filter_bank", 192, images_only=True, is_fixed=True),
     "windownet": Architecture("components.models.windownet:windownet", 28, smallest_size=28, images_only=True),
     "restyler": Architecture("components.models.restyler:restyler", 96, images_only=True),
     "mobilenetv3": Architecture(
-        "components.models.mobilenet:mobilenetv3", 224, _MOBILENET, images_only=True, depthwise=True
+        "components.models.mobilenet:mobilenetv3", 224, _MOBILENET, images_only=True, likes_bfloat16=True
     ),
 }
 
@@ -135,7 +141,7 @@ def architecture_named(name: str) -> Architecture:
         raise InputError(f"Unknown model '{name}'. {suggest(name, [*ARCHITECTURES, *_applications()])}")
     if name.startswith(APPLICATIONS):
         weights = Pretrained(name, licence=f"as Keras states for that model; {IMAGENET_TERMS}")
-        return Architecture("", 224, weights, smallest_size=75, images_only=True, depthwise=True)
+        return Architecture("", 224, weights, smallest_size=75, images_only=True)
     return Architecture("", 64, rate=0.4)
 
 

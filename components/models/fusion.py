@@ -1,10 +1,5 @@
-"""A faster twin of a model, on the same variables.
+"""A faster twin of a model, on the same variables. Stored models keep their stock layers."""
 
-Keras runs BatchNorm as several passes over the activations. With fixed statistics it is a scale and a shift, which
-the twin folds into the convolution before it; with batch statistics the twin calls TensorFlow's fused kernel.
-"""
-
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,69 +7,23 @@ import keras
 import tensorflow as tf
 from keras import layers
 
-
-class ConvNorm(layers.Layer):
-    def __init__(self, conv: layers.Layer, norm: layers.BatchNormalization) -> None:
-        super().__init__(name=f"{conv.name}.fused", dtype="float32", autocast=False)
-        self.conv, self.norm = conv, norm
-        self.built = True
-
-    def compute_output_spec(self, x: keras.KerasTensor, training: bool = False) -> keras.KerasTensor:
-        return keras.KerasTensor(self.conv.compute_output_shape(x.shape), self.conv.compute_dtype)
-
-    def call(self, x: tf.Tensor, training: bool = False) -> tf.Tensor:
-        norm, dtype = self.norm, self.conv.compute_dtype
-        x, kernel = tf.cast(x, dtype), tf.convert_to_tensor(self.conv.kernel)
-        if training and norm.trainable:
-            return self._normalise_by_batch(_convolve(self.conv, x, tf.cast(kernel, dtype)))
-        scale = norm.gamma * tf.math.rsqrt(norm.moving_variance + norm.epsilon)
-        kernel *= tf.reshape(scale, kernel.shape[2:]) if isinstance(self.conv, layers.DepthwiseConv2D) else scale
-        shift = norm.beta - norm.moving_mean * scale
-        return tf.nn.bias_add(_convolve(self.conv, x, tf.cast(kernel, dtype)), tf.cast(shift, dtype))
-
-    def _normalise_by_batch(self, x: tf.Tensor) -> tf.Tensor:
-        norm = self.norm
-        flat = x if len(x.shape) == 4 else tf.reshape(x, [-1, math.prod(x.shape[1:-1]), 1, x.shape[-1]])
-        y, mean, variance = tf.compat.v1.nn.fused_batch_norm(flat, norm.gamma, norm.beta, epsilon=norm.epsilon)
-        for moving, seen in ((norm.moving_mean, mean), (norm.moving_variance, variance)):
-            moving.assign(moving * norm.momentum + seen * (1 - norm.momentum))
-        return y if len(x.shape) == 4 else tf.reshape(y, [-1, *x.shape[1:]])
+from components.models.twin_layers import ConvNorm, FoldedConv, HardSwish, RowRescaling, Twin, VolumeConv
 
 
-class QuickConv(layers.Layer):
-    def __init__(self, conv: layers.Conv3D) -> None:
-        super().__init__(name=f"{conv.name}.quick", dtype="float32", autocast=False)
-        self.conv, self.built = conv, True
-
-    def compute_output_spec(self, x: keras.KerasTensor) -> keras.KerasTensor:
-        return keras.KerasTensor(self.conv.compute_output_shape(x.shape), self.conv.compute_dtype)
-
-    def call(self, x: tf.Tensor) -> tf.Tensor:
-        conv, dtype = self.conv, self.conv.compute_dtype
-        y = _convolve(conv, tf.cast(x, dtype), tf.cast(conv.kernel, dtype))
-        return conv.activation(y + tf.cast(conv.bias, dtype) if conv.use_bias else y)
-
-
-def _convolve(conv: layers.Layer, x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-    strides, padding = [1, *conv.strides, 1], conv.padding.upper()
-    if isinstance(conv, layers.DepthwiseConv2D):
-        return tf.nn.depthwise_conv2d(x, kernel, strides, padding)
-    if conv.rank == 3 and padding == "SAME":  # with it, oneDNN takes a hundred times as long for the kernel's gradient
-        axes = zip(x.shape[1:-1], conv.kernel_size, conv.strides, strict=True)
-        totals = [max(size - (side % stride or stride), 0) for side, size, stride in axes]
-        x, padding = tf.pad(x, [(0, 0), *((total // 2, total - total // 2) for total in totals), (0, 0)]), "VALID"
-    return (tf.nn.conv1d, tf.nn.conv2d, tf.nn.conv3d)[conv.rank - 1](x, kernel, strides, padding)
-
-
-def twin_of(model: keras.Model) -> keras.Model:
+def twin_of(model: keras.Model, pair: type[ConvNorm] = ConvNorm) -> keras.Model:
+    """`pair` takes the place of each convolution with its BatchNorm."""
     producers: dict[int, tuple[layers.Layer, keras.KerasTensor]] = {}
+    weighted: list[layers.Layer] = []
 
     def call(layer: layers.Layer, *args: Any, **kwargs: Any) -> Any:
         x = args[0] if args else None
+        weighted.extend([layer] if getattr(layer, "weights", None) else [])
         if _is_plain_norm(layer) and id(x) in producers:
             conv, conv_input = producers[id(x)]
-            return ConvNorm(conv, layer)(conv_input)
-        y = QuickConv(layer)(x) if _is_plain_conv(layer) and layer.rank == 3 else layer(*args, **kwargs)
+            so_far = tuple(weighted)
+            return pair(conv, layer, lambda: any(one.trainable for one in so_far))(conv_input)
+        twin = _twin_class(layer, x)
+        y = twin(layer)(x) if twin else layer(*args, **kwargs)
         if _is_plain_conv(layer) and not layer.use_bias and layer.activation is keras.activations.linear:
             producers[id(y)] = layer, x
         return y
@@ -88,9 +37,9 @@ def any_size(model: keras.Model) -> keras.Model:
     return keras.models.clone_model(model, input_tensors=free, clone_function=lambda layer: layer)
 
 
-def fused(model: keras.Model) -> Callable[..., Any]:
+def fused(model: keras.Model, pair: type[ConvNorm] = ConvNorm) -> Callable[..., Any]:
     """The twin, for TensorFlow to run. Call it as the model: with images, and perhaps `training`."""
-    twin = twin_of(model)
+    twin = twin_of(model, pair)
 
     def run(inputs: Any, training: bool = False) -> Any:
         first = tf.nest.flatten(inputs)[0]
@@ -103,6 +52,21 @@ def fused(model: keras.Model) -> Callable[..., Any]:
         return tf.nest.map_structure(lambda output: output[:count], twin(padded, training=training))
 
     return run
+
+
+def folded(model: keras.Model) -> Callable[..., Any]:
+    """As `fused`, with the weights as they are now."""
+    return fused(model, FoldedConv)
+
+
+def _twin_class(layer: layers.Layer, x: Any) -> type[Twin] | None:
+    if _is_plain_conv(layer) and layer.rank == 3:
+        return VolumeConv
+    if type(layer) is layers.Activation and layer.activation is keras.activations.hard_silu and x is not None:
+        return HardSwish
+    if type(layer) is layers.Rescaling and x is not None and x.ndim == 4 and all(x.shape[1:]):
+        return RowRescaling
+    return None
 
 
 def _is_plain_conv(layer: layers.Layer) -> bool:

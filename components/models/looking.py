@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from components.models.anatomy import blocks_of, is_map, output_of
 from components.models.assembly import backbone_layers
+from components.models.fusion import fused
 
 
 def grad_cam(model: keras.Model, inputs: np.ndarray, classes: Sequence[int]) -> np.ndarray | None:
@@ -15,7 +16,7 @@ def grad_cam(model: keras.Model, inputs: np.ndarray, classes: Sequence[int]) -> 
     maps = [output_of(layer) for layer in backbone_layers(model) if is_map(output_of(layer))]
     if len(maps) < 2:
         return None
-    both = keras.Model(model.input, [maps[-1], model.outputs[0]])
+    both = fused(keras.Model(model.input, [maps[-1], model.outputs[0]]))
     inputs = tf.constant(np.concatenate([inputs, inputs[:1]]), tf.float32)  # never a lone one; see `fusion.fused`
     with tf.GradientTape(watch_accessed_variables=False) as tape:
         tape.watch(inputs)

@@ -22,6 +22,13 @@ def small_resnet(x: KerasTensor, depth: int, skips: bool) -> Features:
     return _stacks(x, basic_block, [(depth - 2) // 6] * 3, skips, width=16, stride=stride)
 
 
+def slim_resnet(x: KerasTensor) -> Features:
+    """For training from random weights on a CPU, where narrow dense convolutions learn the most in a minute."""
+    x = activate(conv_norm(x, 16, 3, 2, conv="conv1", norm="bn1"), "relu", "stem.1")
+    x = activate(conv_norm(x, 32, 3, 2, conv="conv2", norm="bn2"), "relu", "stem.2")
+    return _stacks(x, basic_block, (1, 1, 1, 1), skips=True, width=32, stride=4)
+
+
 def basic_block(x: KerasTensor, width: int, stride: int, skips: bool, name: str) -> KerasTensor:
     y = conv_norm(x, width, _window(x), stride, conv=f"{name}.conv1", norm=f"{name}.bn1")
     y = conv_norm(activate(y, "relu", f"{name}.1"), width, _window(x), conv=f"{name}.conv2", norm=f"{name}.bn2")

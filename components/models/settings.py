@@ -16,13 +16,21 @@ Side = Annotated[int, Field(gt=0, le=4096)]
 
 class ModelSettings(Settings):
     name: str | None = None
+    """For a classifier, [a network](models.md); for another task, its method. Default: by data and device."""
     backbone: str | None = None
+    """The network under such a method. Default: by device."""
     weights: str | None = Field(None, min_length=1)
-    input_size: Annotated[tuple[Side, ...], Field(min_length=1, max_length=3)] | None = None  # one number: every side
-    channels: Annotated[Literal[1, 3], BeforeValidator(int)] | None = None  # that the network sees of an image
+    """`imagenet` (if it has any), `none`, timm's `.safetensors` file, or a [warm start](retraining.md#warm-start)."""
+    input_size: Annotated[tuple[Side, ...], Field(min_length=1, max_length=3)] | None = None
+    """A number, or one for each side, as `[height, width]`. Default: from the data."""
+    channels: Annotated[Literal[1, 3], BeforeValidator(int)] | None = None
+    """1 or 3: what the network sees of an image. Default: 3, but 1 for LeNet-5 on grey data."""
     layers: Layers | None = Field(None, min_length=1)
-    style: str | None = Field(None, min_length=1)  # a picture
-    options: dict[str, Any] = Field(default_factory=dict)  # the task's own
+    """[A network of your own](models.md#your-own-network)."""
+    style: str | None = Field(None, min_length=1)
+    """The painting, for [`task: style`](style.md#a-trained-network)."""
+    options: dict[str, Any] = Field(default_factory=dict)
+    """Those of [faces](faces.md#training) or [styles](style.md#the-cost)."""
 
     @field_validator("input_size", mode="before")
     @classmethod

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from components.errors import InputError, suggest
+from components.errors import InputError, require_known
 
 FORMS = ("xyxy", "xywh", "cxcywh")
 TINY = 1e-9
@@ -18,8 +18,7 @@ TINY = 1e-9
 def convert_boxes(boxes: ArrayLike, source: str, target: str) -> np.ndarray:
     """Between corners (xyxy), top left and size (xywh), and centre and size (cxcywh)."""
     for form in (source, target):
-        if form not in FORMS:
-            raise InputError(f"Unknown box form '{form}'. {suggest(form, FORMS)}")
+        require_known("box form", form, FORMS)
     first, second = np.split(_as_boxes(boxes), 2, axis=-1)
     if source == target:
         return np.concatenate([first, second], axis=-1)
@@ -34,8 +33,9 @@ def area(boxes: Any) -> Any:
 
 
 def intersection(a: Any, b: Any, xp: Any = np) -> Any:
-    sides = xp.maximum(xp.minimum(a[..., 2:], b[..., 2:]) - xp.maximum(a[..., :2], b[..., :2]), 0.0)
-    return sides[..., 0] * sides[..., 1]
+    # An axis at a time: every runtime is slow to broadcast over a last axis of two.
+    across, down = (xp.minimum(a[..., n + 2], b[..., n + 2]) - xp.maximum(a[..., n], b[..., n]) for n in (0, 1))
+    return xp.maximum(across, 0.0) * xp.maximum(down, 0.0)
 
 
 def iou(a: Any, b: Any, xp: Any = np) -> Any:
@@ -62,8 +62,7 @@ def ciou(a: Any, b: Any, xp: Any = np) -> Any:
 def box_iou(a: ArrayLike, b: ArrayLike, kind: str = "iou") -> np.ndarray:
     """The [N, M] overlaps of N boxes with M boxes. `kind` is iou, giou or ciou."""
     kinds = {"iou": iou, "giou": giou, "ciou": ciou}
-    if kind not in kinds:
-        raise InputError(f"Unknown overlap '{kind}'. {suggest(kind, kinds)}")
+    require_known("overlap", kind, kinds)
     return np.asarray(kinds[kind](_as_boxes(a).reshape(-1, 1, 4), _as_boxes(b).reshape(1, -1, 4)))
 
 

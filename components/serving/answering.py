@@ -6,7 +6,6 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from components import progress
 from components.data.examples import Example
@@ -20,28 +19,39 @@ Size = tuple[int, int]  # the original's height and width
 
 def answer_inputs(graph: Any, kind: Kind, inputs: Iterable[tuple[np.ndarray, Size]]) -> Iterator[Answer]:
     """Each is shrunk as it comes, so a batch of large photos is never in memory."""
-    fitted = ((graph.fit(values[None]), size) for values, size in inputs)
-    while batch := list(islice(fitted, kind.batch_size)):
-        canvases, sizes = zip(*batch, strict=True)
-        yield from rows(graph.answer(tf.concat(canvases, axis=0), np.array(sizes, np.int32)))
+    return _answer_canvases(graph, kind, ((graph.fit(values[None]).numpy()[0], size) for values, size in inputs))
 
 
-def answer_examples(
-    graph: Any, method: Method, examples: Sequence[Example], packs: Packs, exact: bool = True
-) -> list[Answer]:
-    """The answers to the examples' original files or, if not `exact`, to the copies that training uses."""
+def answer_examples(graph: Any, method: Method, examples: Sequence[Example], packs: Packs) -> list[Answer]:
+    """The answers to the examples' original files."""
     kind, waiting = method.served_kind, deque[np.ndarray | None]()
     needs_inputs = type(method).judged is not Method.judged  # otherwise a batch of large photos is not kept
 
     def inputs() -> Iterator[tuple[np.ndarray, Size]]:
         for record in (example.record for example in examples):
-            values = kind.decode(packs.original(record)) if exact else np.asarray(kind.stored(packs, record))
+            values = kind.decode(packs.original(record))
             waiting.append(values if needs_inputs else None)
             yield values, (record.height, record.width)
 
-    answers = []
-    with progress.bar("answering", len(examples)) as advance:
-        for answer in answer_inputs(graph, kind, inputs()):
-            answers.append(answer if (values := waiting.popleft()) is None else method.judged(answer, values))
+    answers = _counted(answer_inputs(graph, kind, inputs()), len(examples))
+    return [answer if (values := waiting.popleft()) is None else method.judged(answer, values) for answer in answers]
+
+
+def answer_roughly(graph: Any, kind: Kind, examples: Sequence[Example], packs: Packs) -> list[Answer]:
+    """The answers to the canvases that training uses, which are quicker to get."""
+    records = (example.record for example in examples)
+    canvases = ((kind.on_canvas(kind.stored(packs, one)), (one.height, one.width)) for one in records)
+    return list(_counted(_answer_canvases(graph, kind, canvases), len(examples)))
+
+
+def _answer_canvases(graph: Any, kind: Kind, fitted: Iterator[tuple[Any, Size]]) -> Iterator[Answer]:
+    while batch := list(islice(fitted, kind.batch_size)):
+        canvases, sizes = zip(*batch, strict=True)
+        yield from rows(graph.answer(np.stack(canvases, dtype=np.float32), np.array(sizes, np.int32)))
+
+
+def _counted(answers: Iterator[Answer], total: int) -> Iterator[Answer]:
+    with progress.bar("answering", total) as advance:
+        for answer in answers:
+            yield answer
             advance()
-    return answers

@@ -5,6 +5,7 @@ from pathlib import Path
 import keras
 import tensorflow as tf
 
+from components.models.fusion import folded
 from components.tasks.method import Method
 from components.tasks.task import Calibration
 
@@ -17,7 +18,7 @@ class ServingGraph:
     def __init__(self, model: keras.Model, method: Method, calibration: Calibration) -> None:
         self.model, self.method, self.kind = model, method, method.served_kind
         self.calibration = {name: tf.Variable(value, trainable=False) for name, value in calibration.items()}
-        method.model, self._network = model, method.network(model)
+        method.model, self._network = model, method.network(model, folded)
         self._answer_specs = [
             tf.TensorSpec([None, *self.kind.canvas_shape], name="canvases"),
             tf.TensorSpec([None, 2], tf.int32, "sizes"),
@@ -31,8 +32,7 @@ class ServingGraph:
 
     def write(self, folder: Path) -> None:
         # Other routes to a SavedModel load in Python, then miss variables in TensorFlow Serving.
-        archive = keras.export.ExportArchive()
-        archive.track(self.model)
+        archive = keras.export.ExportArchive()  # it keeps the variables that the endpoints use, and no others
         for name, (function, spec) in self.kind.endpoints(self.fit, lambda *pair: dict(self.answer(*pair))).items():
             archive.add_endpoint(name, tf.function(function, input_signature=[spec], autograph=False))
         archive.add_endpoint("fit", self.fit)

@@ -13,9 +13,11 @@ from components.figures import charts
 from components.figures.blocks import Block, Gallery, table
 from components.files import read_json, write_json
 from components.models import architecture_named
+from components.serving.manifest import KERAS_FILE
 from components.stages.job import CHECKPOINTS, Job, Summary
 from components.tasks import default_augment, task_named
-from components.tasks.task import Plan, Task
+from components.tasks.method import Method
+from components.tasks.task import Task
 from components.training import hardware
 from components.training.board import Board
 from components.training.checkpoint import State
@@ -29,7 +31,7 @@ from components.training.team import Team
 
 def run(job: Job, seed: int, device: str, train: TrainSettings) -> Summary:
     started = time.monotonic()
-    index, plan = job.unseen_index(), read_json(job.inputs["build"] / "plan.json", Plan)
+    index, plan = job.unseen_index(), job.plan()
     task, examples = task_named(plan.task), index.split("train")
     method = task.method(plan)
     if device == "cpu" and not train.xla if train.deterministic is None else train.deterministic:
@@ -37,12 +39,11 @@ def run(job: Job, seed: int, device: str, train: TrainSettings) -> Summary:
     keras.utils.set_random_seed(seed)
     team = hardware.team_for(device, job.cluster.devices, job.is_worker)
     with team.strategy.scope():
-        model = keras.saving.load_model(job.inputs["build"] / "model.keras", compile=False)
+        model = keras.saving.load_model(job.inputs["build"] / KERAS_FILE, compile=False)
 
     defaults, precision = method.defaults(examples, device), hardware.fastest_precision(device, plan.backbone)
     recipe = resolve(train, defaults, len(examples), precision, architecture_named(plan.backbone).rate, device)
-    if defaults.least_batch and recipe.batch_size < (least := defaults.least_batch * recipe.accumulate):
-        raise InputError(f"train.batch_size: {plan.name} compares the examples of a batch. Set it to {least} or more.")
+    _check_batch(recipe, method, team)
     _announce(recipe, len(examples), device, team)
     augment = read_json(job.inputs["augment"] / "recipe.json", transforms.Recipe)
     is_usual = augment in ([], list(map(transforms.parse, default_augment(task, plan.kind))))
@@ -67,19 +68,26 @@ def run(job: Job, seed: int, device: str, train: TrainSettings) -> Summary:
         return Summary()
 
     model.trainable = True
-    model.save(job.output / "model.keras")
+    model.save(job.output / KERAS_FILE)
     recipe = replace(recipe, steps=state.steps)
     write_json(job.output / "history.json", {"recipe": asdict(recipe), **asdict(state)}, indent=2)
     return Summary(_describe(task, recipe, state, len(examples), f"{device}, {_replicas(team)}"))
 
 
-def _announce(recipe: Recipe, examples: int, device: str, team: Team) -> None:
+def _check_batch(recipe: Recipe, method: Method, team: Team) -> None:
+    if method.least_batch() > 1 and recipe.batch_size < (least := method.least_batch() * recipe.accumulate):
+        raise InputError(
+            f"train.batch_size: {method.plan.name} compares the examples of a batch. Set it to {least} or more."
+        )
     parts = team.strategy.num_replicas_in_sync * recipe.accumulate
     if parts > 1 and recipe.batch_size < 2 * parts:
         raise InputError(
             f"train.batch_size is the batch of all replicas together, and {recipe.batch_size} is too few for {parts} "
             f"parts of at least two. Set it to {2 * parts} or more."
         )
+
+
+def _announce(recipe: Recipe, examples: int, device: str, team: Team) -> None:
     budget = (
         f"{recipe.steps:,} steps ({_epochs(recipe, examples)} epochs)"
         if recipe.steps

@@ -35,7 +35,6 @@ class Defaults:
     batch_size: int
     learning_rate: float
     weight_decay: float
-    least_batch: int = 0  # for a method that compares the examples of a batch
     augment_until: float = 1  # the share of the steps for which the default augmentation is on
     head_rate: float = 1  # with pretrained weights: the factors on the rate,
     backbone_rate: float = 0.1
@@ -96,6 +95,15 @@ class Method(ABC):
 
     @abstractmethod
     def defaults(self, examples: Sequence[Example], device: str) -> Defaults: ...
+
+    def usual_epochs(self, examples: int, device: str, scale: float, most: float, unlearnt: float = 2) -> float:
+        """Larger sets get more steps, but fewer epochs. `unlearnt` is the factor for a start from random weights."""
+        epochs = float(np.clip(scale / examples**0.5, 5, most))
+        return epochs * (1 if self.plan.pretrained else unlearnt) * (5 if device == "gpu" else 1)
+
+    def least_batch(self) -> int:
+        """More than 1 for a method that compares the examples of a batch."""
+        return 1
 
     def initialise(self, model: keras.Model, examples: Sequence[Example], features: HeadInputs) -> bool:
         """Set weights straight from the data, before the first step. True if the model is then worth validating."""

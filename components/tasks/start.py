@@ -27,7 +27,7 @@ def first_plan(
         plan = _continued_plan(task, settings, parent, index.split("train"), index.classes, device)
     else:
         plan = _fresh_plan(task, settings, index, packs, device)
-    if filters and (plan.kind != "image" or task.takes_style):
+    if filters and (plan.kind != "image" or task.answers_with_pictures):
         raise InputError("preprocess: filters are for networks that take images at one size. Leave it out.")
     return replace(plan, preprocess=filters)
 
@@ -52,13 +52,12 @@ def _fresh_plan(task: Task, settings: ModelSettings, index: Index, packs: Packs,
 
 def _planned(task: Task, settings: ModelSettings, examples: Sequence[Example], classes: list[str], device: str) -> Plan:
     plan, record = task.plan(settings, examples, classes, device), examples[0].record
-    channels = record.shape[-1] if record.shape else 3
     return replace(
         plan,
         name=short_name(plan.name),
         backbone=short_name(plan.backbone),
         kind=record.kind,
-        channels=channels,
+        channels=record.channels,
         layers=settings.layers or [],
         options=task.options.model_validate(settings.options).model_dump(mode="json"),
     )

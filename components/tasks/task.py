@@ -13,13 +13,14 @@ import numpy as np
 from PIL import Image
 from pydantic import BeforeValidator
 
-from components.data.classes import images_by_class, natural_order
-from components.data.examples import Example, Finding
-from components.errors import InputError
+from components.data.classes import identities_of, images_by_class, natural_order
+from components.data.examples import Example, Finding, Index
+from components.errors import InputError, require_known
 from components.figures.values import array_picture
 from components.models import FIXED, architecture_named, is_architecture, require_architecture
 from components.models.layer_list import Layers
-from components.settings import Settings, require_known
+from components.progress import counted
+from components.settings import Settings
 from components.transforms.base import Sample
 from components.transforms.filters import Filters
 
@@ -64,6 +65,15 @@ class Plan:
     @property
     def pretrained(self) -> bool:
         return self.weights != "none"
+
+    @property
+    def title(self) -> str:
+        return self.name if self.name == self.backbone else f"{self.name} on {self.backbone}"
+
+    @property
+    def job(self) -> str:
+        """Only a model of the same job can take another's place."""
+        return f"{self.task}, on {self.kind}s of {counted(self.channels, 'channel')}"
 
 
 @dataclass(frozen=True)
@@ -117,7 +127,8 @@ class Task(ABC):
     learnt_details: ClassVar[tuple[str, ...]] = ()  # the details of a plan that the weights are fitted to
     has_labels_to_doubt: ClassVar[bool] = True
     is_portable: ClassVar[bool] = True  # one input of a fixed size is all that ONNX and LiteRT need to answer
-    takes_style: ClassVar[bool] = False
+    answers_with_pictures: ClassVar[bool] = False  # of any size, so it has no canvas for `preprocess` to work on
+    model_files: ClassVar[dict[str, str]] = {}  # the further keys of `model` that it needs, each with an example
     evaluate_keys: ClassVar[tuple[str, ...]] = ()  # those of the `evaluate` section that it heeds
     discloses: ClassVar[str] = "the names of the classes"  # of the user's data, in an export
     picture_width: ClassVar[int] = 150  # in the report
@@ -140,6 +151,11 @@ class Task(ABC):
 
     def classes_of(self, examples: Sequence[Example]) -> list[str]:
         return natural_order(images_by_class(examples))
+
+    def census(self, index: Index) -> list[str]:
+        """What the data holds, for the terminal."""
+        counts = {self.class_noun: len(index.classes), "identity": len(identities_of(index.examples))}
+        return [counted(count, noun) for noun, count in counts.items() if count]
 
     def can_judge(self, examples: Sequence[Example]) -> bool:
         """Whether the metrics are defined for these."""
@@ -179,6 +195,10 @@ class Task(ABC):
 
     @abstractmethod
     def measure(self, outcome: Outcome) -> Metrics: ...
+
+    def in_brief(self, metrics: Metrics) -> Metrics:
+        """Those for the terminal."""
+        return {name: metrics[name] for name in self.headline}
 
     def by_class(self, outcome: Outcome) -> ClassMetrics:
         """`class_figures`, for the classes that the examples have."""
@@ -239,6 +259,11 @@ class Task(ABC):
 
     @abstractmethod
     def draw(self, image: Image.Image, described: dict[str, Any], classes: list[str]) -> Image.Image: ...
+
+
+def backbone_for(settings: ModelSettings, device: str) -> str:
+    on_a_cpu = "resnet10_slim" if settings.weights == "none" else "mobilenetv3"
+    return settings.network or ("resnet34" if device == "gpu" else on_a_cpu)
 
 
 def weights_kind(settings: ModelSettings, backbone: str, kind: str = "image") -> str:

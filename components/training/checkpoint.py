@@ -30,6 +30,7 @@ class State:
     steps: int
     threads: int  # the weights depend on it
     step: int = 0
+    step_seconds: float = 0  # in the steps themselves
     averaged_at: int = 0
     checks: list[Check] = field(default_factory=list)
     best: Check | None = None

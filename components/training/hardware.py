@@ -53,9 +53,7 @@ def fastest_precision(device: str, backbone: str) -> str:
         details = map(tf.config.experimental.get_device_details, tf.config.list_physical_devices("GPU"))
         generation = min(gpu.get("compute_capability", (0, 0))[0] for gpu in details)
         return "mixed_bfloat16" if generation >= 8 else "mixed_float16" if generation == 7 else "float32"
-    architecture = architecture_named(backbone)
-    gains = architecture.usual_size >= 224 and not architecture.depthwise  # large dense convolutions
-    return "mixed_bfloat16" if gains and cpu_has("amx_bf16") else "float32"
+    return "mixed_bfloat16" if architecture_named(backbone).likes_bfloat16 and cpu_has("avx512_bf16") else "float32"
 
 
 @contextmanager

@@ -27,7 +27,7 @@ from components.training.trunk import Trunk
 from components.training.validator import Validator
 
 MOST_CHECKS = 10
-IMAGES_PER_VALIDATED_IMAGE = 6  # at least this many are trained on between checks, so that checks stay cheap
+IMAGES_PER_VALIDATED_IMAGE = 12  # at least this many are trained on between checks, so that checks stay cheap
 AVERAGING_POWER = 5  # a step counts as its number to one less than this
 MOST_AVERAGED, LEAST_AVERAGING_GAP = 200, 4  # each update copies all weights from the device
 
@@ -86,7 +86,10 @@ class Loop:
                 batches = self._batches(stepper, steps, state.steps)
                 for step, batch in zip(steps, batches, strict=True):
                     rate = self.recipe.learning_rate * schedule(step - span.start, len(span), self.recipe.warmup)
+                    before = time.monotonic()
                     losses = stepper(batch, rate, asked_to_stop.is_set())
+                    # The first one is mostly tracing.
+                    state.step_seconds += (time.monotonic() - before) * (step > steps.start)
                     self._count_step(state, losses, rate)
                     is_checked = state.step in check_steps
                     if is_checked or state.step % averaging_gap == 0:

@@ -5,15 +5,37 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
+import tensorflow as tf
 
 MAX_GRADIENT_NORM = 10.0
+
+
+class FusedAdam(keras.optimizers.Adam):
+    """Keras takes a dozen passes over each variable, and long to trace them. TensorFlow has one kernel for it."""
+
+    def update_step(self, gradient: tf.Tensor, variable: tf.Variable, learning_rate: tf.Tensor) -> None:
+        place, count = self._get_variable_index(variable), tf.cast(self.iterations.value + 1, tf.float32)
+        tf.raw_ops.ResourceApplyAdam(
+            var=variable.handle,
+            m=self._momentums[place].value.handle,
+            v=self._velocities[place].value.handle,
+            beta1_power=self.beta_1**count,
+            beta2_power=self.beta_2**count,
+            lr=learning_rate,
+            beta1=self.beta_1,
+            beta2=self.beta_2,
+            epsilon=self.epsilon,
+            grad=gradient,
+        )
+
+
 # Decay is added below, which makes Adam AdamW.
 # name -> class, its arguments, and its usual learning rate as a multiple of Adam's
 OPTIMIZERS: dict[str, tuple[Any, dict[str, Any], float]] = {
     "sgd": (keras.optimizers.SGD, {}, 50),
     "momentum": (keras.optimizers.SGD, {"momentum": 0.9, "nesterov": True}, 10),
-    "adam": (keras.optimizers.Adam, {}, 1),
-    "adamw": (keras.optimizers.Adam, {}, 1),
+    "adam": (FusedAdam, {}, 1),
+    "adamw": (FusedAdam, {}, 1),
 }
 
 

@@ -30,7 +30,7 @@ class Trunk:
     def _embed(self) -> Any:
         kind, network = self.feed.method.kind, self.feed.method.network(self.backbone)
         return tf.function(
-            lambda inputs: tf.nest.flatten(network(tf.cast(inputs, tf.float32))),
+            lambda inputs: [tf.cast(x, tf.float32) for x in tf.nest.flatten(network(tf.cast(inputs, tf.float32)))],
             input_signature=[tf.TensorSpec([None, *kind.shape], kind.dtype)],
             autograph=False,
         )

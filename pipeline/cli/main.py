@@ -1,6 +1,7 @@
 """The table of commands, and how they end."""
 
 import errno
+import gc
 import os
 import sys
 from pkgutil import resolve_name
@@ -26,6 +27,15 @@ app = typer.Typer(
 for name in COMMANDS:
     app.command()(resolve_name(f"pipeline.cli.{name}:{name}"))
 app.add_typer(faces, name="faces")
+
+
+def command() -> None:
+    """`main`, as a process of its own. TensorFlow has a million objects, which the collector need not keep walking."""
+    gc.set_threshold(30_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def main(arguments: list[str] | None = None) -> None:

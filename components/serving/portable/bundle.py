@@ -67,7 +67,7 @@ def write_bundle(name: str, model: Model, material: Material, folder: Path) -> M
 def latency(call: Callable[[], object]) -> float:
     """The median of a few calls, in seconds."""
     times: list[float] = []
-    while len(times) < 3 or (len(times) < 30 and sum(times) < 0.5):
+    while len(times) < 3 or (len(times) < 30 and sum(times[1:]) < 0.2):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)

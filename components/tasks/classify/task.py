@@ -80,6 +80,9 @@ class Classify(Task):
     def measure(self, outcome: Outcome) -> Metrics:
         return Scores.of(outcome).metrics()
 
+    def in_brief(self, metrics: Metrics) -> Metrics:
+        return super().in_brief(metrics) | {name: value for name, value in metrics.items() if name.startswith("asked_")}
+
     def by_class(self, outcome: Outcome) -> ClassMetrics:
         scores = Scores.of(outcome)
         confusion = classification.confusion_matrix(scores.truth, scores.predicted, len(outcome.classes))

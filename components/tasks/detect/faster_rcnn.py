@@ -49,10 +49,8 @@ class FasterRcnn(Method):
         return [None, *self.plan.classes] if layer == CLASSES else None
 
     def defaults(self, examples: Sequence[Example], device: str) -> Defaults:
-        epochs = np.clip(450 / len(examples) ** 0.5, 5, 80) * (1 if self.plan.pretrained else 2)
-        return Defaults(
-            epochs * (5 if device == "gpu" else 1), 16 if device == "gpu" else 8, 3e-3, 0.05, backbone_rate=0.1
-        )
+        epochs = self.usual_epochs(len(examples), device, 450, 80)
+        return Defaults(epochs, 16 if device == "gpu" else 8, 3e-3, 0.05, backbone_rate=0.1)
 
     def targets(self, examples: Sequence[Example], views: Sequence[View]) -> dict[str, np.ndarray]:
         shown = [Shown.of(view) for view in views]

@@ -13,7 +13,7 @@ from components.ops.anchors import fit_anchors
 from components.ops.canvas import Canvas
 from components.progress import counted
 from components.tasks.sizing import STEP, grid_size
-from components.tasks.task import Plan, image_sizes, weights_kind
+from components.tasks.task import Plan, backbone_for, image_sizes, weights_kind
 
 SLIDING, WINDOW_NETWORK = "sliding_window", "windownet"
 OBJECT_SIDE = 18  # in a sliding window; the rest of it shows what is around the object
@@ -28,8 +28,7 @@ LEAST_DETECTIONS = 300
 
 
 def plan_detector(settings: ModelSettings, examples: Sequence[Example], classes: list[str], device: str) -> Plan:
-    usual = WINDOW_NETWORK if settings.name == SLIDING else "resnet34" if device == "gpu" else "mobilenetv3"
-    backbone = settings.network or usual
+    backbone = WINDOW_NETWORK if settings.name == SLIDING else backbone_for(settings, device)
     size = grid_size(settings, examples, _long_side(examples, device))
     sizes = np.concatenate([_box_sizes(example, Canvas(size[0], size[1], letterbox=True)) for example in examples])
     if not len(sizes):
@@ -99,4 +98,4 @@ def _box_sizes(example: Example, canvas: Canvas) -> np.ndarray:
 
 
 def _trained_on(example: Example) -> list[Box]:
-    return [box for box in example.labels.boxes if not (box.crowd or box.difficult)]
+    return [box for box in example.labels.boxes if not box.is_optional]

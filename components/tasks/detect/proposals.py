@@ -50,7 +50,7 @@ def describe_recall(
         canvases = np.stack([kind.on_canvas(kind.stored(packs, one.record)) for one in part]).astype(np.float32)
         for example, regions in zip(part, traced(canvases).numpy(), strict=True):
             scale = method.canvas.extent(example.record.height, example.record.width)[1] / example.record.width
-            truth = [box.corners for box in example.labels.boxes if not (box.crowd or box.difficult)]
+            truth = [box.corners for box in example.labels.boxes if not box.is_optional]
             overlap = box_iou(np.array(truth) * scale, regions)
             for least, found in ranks.items():
                 found += np.where(overlap.max(axis=1) >= least, (overlap >= least).argmax(axis=1), np.inf).tolist()

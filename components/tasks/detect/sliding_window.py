@@ -74,7 +74,7 @@ class SlidingWindow(Method):
         return [*range(5), *self.plan.classes]
 
     def defaults(self, examples: Sequence[Example], device: str) -> Defaults:
-        return Defaults(np.clip(450 / len(examples) ** 0.5, 5, 80) * (5 if device == "gpu" else 1), 4, 4e-3, 0.05)
+        return Defaults(self.usual_epochs(len(examples), device, 450, 80, unlearnt=1), 4, 4e-3, 0.05)
 
     def targets(self, examples: Sequence[Example], views: Sequence[View]) -> dict[str, np.ndarray]:
         rows = [self._chosen_windows(view) for view in views]

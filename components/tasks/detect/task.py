@@ -61,7 +61,7 @@ class Detect(BoxedTask):
     learnt_details = ("anchors",)
 
     def can_judge(self, examples: Sequence[Example]) -> bool:
-        return any(not (box.crowd or box.difficult) for example in examples for box in example.labels.boxes)
+        return any(not box.is_optional for example in examples for box in example.labels.boxes)
 
     def check_model(self, settings: ModelSettings) -> None:
         super().check_model(settings)
@@ -76,7 +76,7 @@ class Detect(BoxedTask):
 
     def sample(self, example: Example, image: Any, classes: list[str]) -> Sample:
         boxes = example.labels.boxes
-        tags = np.array([IGNORED if box.crowd or box.difficult else classes.index(box.name) for box in boxes], int)
+        tags = np.array([IGNORED if box.is_optional else classes.index(box.name) for box in boxes], int)
         corners = np.reshape([box.corners for box in boxes], (-1, 4))
         return Sample(image, example.record.width, example.record.height, corners, tags)
 

@@ -36,9 +36,9 @@ class Yolo(Method):
         return [(anchor, field) for anchor in range(self.grid.per_cell) for field in (*range(4), *self.plan.classes)]
 
     def defaults(self, examples: Sequence[Example], device: str) -> Defaults:
-        epochs = np.clip(450 / len(examples) ** 0.5, 5, 80) * (1 if self.plan.pretrained else 2)
+        epochs = self.usual_epochs(len(examples), device, 450, 80)
         if device == "gpu":
-            return Defaults(5 * epochs, 16, 3e-3, 0.05, backbone_rate=0.08)
+            return Defaults(epochs, 16, 3e-3, 0.05, backbone_rate=0.08)
         return Defaults(epochs, 8, 6e-3, 0.05, backbone_rate=0.08)
 
     def targets(self, examples: Sequence[Example], views: Sequence[View]) -> dict[str, np.ndarray]:

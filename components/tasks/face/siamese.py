@@ -29,6 +29,8 @@ ARCFACE_SCALE = 24.0
 class Siamese(Method):
     """Its first output is the embedding."""
 
+    compares = True  # the photos of a batch with each other
+
     def build(self, blueprint: Blueprint) -> keras.Model:
         def head(features: Features) -> Any:
             embedding = layers.Dense(self.plan.options["embedding_size"], name=HEAD)(_whole_and_parts(features))
@@ -40,9 +42,12 @@ class Siamese(Method):
         return list(self._people) if layer == CENTRES else None
 
     def defaults(self, examples: Sequence[Example], device: str) -> Defaults:
-        epochs = np.clip(300 / len(examples) ** 0.5, 5, 20) * (1 if self.plan.pretrained else 4)
-        size = (each := self.plan.options["photos_each"]) * (32 if device == "gpu" else 12)
-        return Defaults(epochs * (5 if device == "gpu" else 1), size, 2e-3, 0.05, head_rate=0.1, least_batch=2 * each)
+        epochs = self.usual_epochs(len(examples), device, 300, 20, unlearnt=4)
+        size = self.plan.options["photos_each"] * (32 if device == "gpu" else 12)
+        return Defaults(epochs, size, 2e-3, 0.05, head_rate=0.1)
+
+    def least_batch(self) -> int:
+        return 2 * int(self.plan.options["photos_each"]) if self.compares else 1
 
     def initialise(self, model: keras.Model, examples: Sequence[Example], features: HeadInputs) -> bool:
         """Fit the head to the pretrained features, so that it ignores what differs between photos of one identity."""
@@ -102,6 +107,8 @@ class PairClassifier(Siamese):
 
 
 class ArcFace(Siamese):
+    compares = False
+
     def _outputs(self, embedding: KerasTensor) -> Any:
         unit = keras.constraints.UnitNorm()
         centres = layers.Dense(len(self._people), use_bias=False, kernel_constraint=unit, name=CENTRES)

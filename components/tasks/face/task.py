@@ -22,7 +22,17 @@ from components.metrics.verification import Pairs, rank_one
 from components.models import architecture_named
 from components.settings import Settings
 from components.tasks.face import thresholds
-from components.tasks.task import Answer, Calibration, Metrics, Outcome, Plan, Task, image_sizes, weights_kind
+from components.tasks.task import (
+    Answer,
+    Calibration,
+    Metrics,
+    Outcome,
+    Plan,
+    Task,
+    backbone_for,
+    image_sizes,
+    weights_kind,
+)
 
 if TYPE_CHECKING:
     from components.data.packs import Packs
@@ -82,7 +92,7 @@ class Face(Task):
         return 2 <= len(set(_identities(examples))) < len(examples)
 
     def plan(self, settings: ModelSettings, examples: Sequence[Example], classes: list[str], device: str) -> Plan:
-        backbone = settings.network or ("resnet34" if device == "gpu" else "mobilenetv3")
+        backbone = backbone_for(settings, device)
         weights, shape = weights_kind(settings, backbone), np.median(image_sizes(examples), axis=0)
         side = 64 if architecture_named(backbone).usual_size < 64 else 160 if weights != "none" else 112
         usual = tuple(((shape * side / shape.prod() ** 0.5 / 16).round().clip(2, 16) * 16).astype(int).tolist())

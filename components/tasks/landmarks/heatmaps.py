@@ -29,8 +29,8 @@ class Heatmaps(Method):
         return [*((field, name) for field in ("heat", "x", "y") for name in self.plan.classes), "presence"]
 
     def defaults(self, examples: Sequence[Example], device: str) -> Defaults:
-        epochs = np.clip(700 / len(examples) ** 0.5, 5, 100) * (1 if self.plan.pretrained else 2)
-        return Defaults(epochs * (5 if device == "gpu" else 1), 16, 6e-3, 0.05, backbone_rate=0.08)
+        epochs = self.usual_epochs(len(examples), device, 700, 100)
+        return Defaults(epochs, 16, 6e-3, 0.05, backbone_rate=0.08)
 
     def targets(self, examples: Sequence[Example], views: Sequence[View]) -> dict[str, np.ndarray]:
         """A point that is not labelled, or not in view, does not count."""

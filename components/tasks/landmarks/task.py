@@ -17,7 +17,17 @@ from components.tasks.averaged import AveragedTask, Values
 from components.tasks.landmarks.layout import partners, places_of, size_of
 from components.tasks.landmarks.screening import sound_points
 from components.tasks.sizing import grid_size, usual_long_side
-from components.tasks.task import Answer, ClassMetrics, Metrics, Outcome, Plan, Suspect, image_sizes, weights_kind
+from components.tasks.task import (
+    Answer,
+    ClassMetrics,
+    Metrics,
+    Outcome,
+    Plan,
+    Suspect,
+    backbone_for,
+    image_sizes,
+    weights_kind,
+)
 from components.transforms.base import Sample, View
 
 if TYPE_CHECKING:
@@ -79,7 +89,7 @@ class Landmarks(AveragedTask):
             raise InputError("no image has a point. Label some.")
 
     def plan(self, settings: ModelSettings, examples: Sequence[Example], classes: list[str], device: str) -> Plan:
-        backbone = settings.network or ("resnet34" if device == "gpu" else "mobilenetv3")
+        backbone = backbone_for(settings, device)
         size = grid_size(settings, examples, usual_long_side(examples, device))
         details = {
             "mirrors": partners(tuple(classes)) is not None,

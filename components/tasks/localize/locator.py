@@ -35,8 +35,8 @@ class Locator(Method):
         return [*range(5), *self.plan.classes]
 
     def defaults(self, examples: Sequence[Example], device: str) -> Defaults:
-        epochs = np.clip(400 / len(examples) ** 0.5, 5, 80) * (1 if self.plan.pretrained else 2)
-        return Defaults(epochs * (5 if device == "gpu" else 1), 16, 4e-3, 0.05, backbone_rate=0.08)
+        epochs = self.usual_epochs(len(examples), device, 400, 80)
+        return Defaults(epochs, 16, 4e-3, 0.05, backbone_rate=0.08)
 
     def targets(self, examples: Sequence[Example], views: Sequence[View]) -> dict[str, np.ndarray]:
         visible = np.array([view.visible.sum() for view in views])

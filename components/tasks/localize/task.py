@@ -15,7 +15,17 @@ from components.ops.boxes import iou
 from components.tasks.averaged import AveragedTask, Values
 from components.tasks.boxed import BoxedTask
 from components.tasks.sizing import grid_size, usual_long_side
-from components.tasks.task import Answer, ClassMetrics, Metrics, Outcome, Plan, Suspect, image_sizes, weights_kind
+from components.tasks.task import (
+    Answer,
+    ClassMetrics,
+    Metrics,
+    Outcome,
+    Plan,
+    Suspect,
+    backbone_for,
+    image_sizes,
+    weights_kind,
+)
 from components.transforms.base import Sample
 
 if TYPE_CHECKING:
@@ -58,7 +68,7 @@ class Localize(BoxedTask, AveragedTask):
         return any(example.labels.boxes for example in examples)
 
     def plan(self, settings: ModelSettings, examples: Sequence[Example], classes: list[str], device: str) -> Plan:
-        backbone = settings.network or ("resnet34" if device == "gpu" else "mobilenetv3")
+        backbone = backbone_for(settings, device)
         size = grid_size(settings, examples, usual_long_side(examples, device))
         return Plan(self.name, self.usual_model, backbone, weights_kind(settings, backbone), size, classes)
 

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from components.settings import Settings, require_known
+from components.errors import require_known
+from components.settings import Settings
 
 # VGG-16's convolutions, with their places in the model.
 LAYERS = {

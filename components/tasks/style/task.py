@@ -38,7 +38,8 @@ class Style(AveragedTask):
     needs = "It takes at least three different photos."
     default_augment: ClassVar = ["flip", {"crop": {"area": 0.4}}, {"colour_jitter": {"brightness": 0.3, "hue": 180}}]
     has_labels_to_doubt = is_portable = False
-    takes_style = True
+    answers_with_pictures = True
+    model_files: ClassVar = {"style": "painting.jpg"}
     discloses = "a copy of the style picture"
 
     def screen(self, examples: Sequence[Example]) -> tuple[list[Example], list[Finding]]:
