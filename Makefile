@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-full lint
+.PHONY: install demo test test-full lint docs bench
 
 install: .venv/installed
 
@@ -31,3 +31,19 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: install
+	$(BIN)/python docs/reference.py
+
+# Ultralytics is AGPL and brings PyTorch, so the peers get an environment of their own.
+PEERS ?= build/peers
+SCRATCH ?= build/bench
+
+$(PEERS)/bin/python:
+	$(PYTHON) -m venv $(PEERS)
+	$@ -m pip install --quiet --requirement benchmarks/peers/requirements.txt || { rm -r $(PEERS); false; }
+	$@ -m pip uninstall --quiet --yes openvino-telemetry
+
+# make bench CLASSES=photos/ BOXES=cells/
+bench: install $(PEERS)/bin/python
+	$(BIN)/python benchmarks/side_by_side.py "$(CLASSES)" "$(BOXES)" $(PEERS)/bin/python $(SCRATCH)

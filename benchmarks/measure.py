@@ -30,5 +30,11 @@ def convpipe(*arguments: object) -> Measured:
     )
 
 
+def output_of(*command: object) -> str:
+    """Standard output. The command finds the time of its start in STARTED."""
+    started = os.environ | {"STARTED": str(time.time())}
+    return subprocess.run(list(map(str, command)), env=started, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
 def size_of(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
