@@ -11,18 +11,30 @@ Word = Annotated[str, Field(pattern=r"^[\w./:@+-]+$")]
 
 class ClusterSettings(Settings):
     workers: int = Field(1, ge=1, le=1024)
-    devices: int = Field(1, ge=1, le=64)  # logical CPU devices of each worker, to try mirroring without GPUs
-    start_seconds: float = Field(300, gt=0)  # for all workers to join
-    runner: str | None = None  # Beam's, for ingest
+    """Training processes; see [Clusters](clusters.md)."""
+    devices: int = Field(1, ge=1, le=64)
+    """Logical CPU devices of each worker, to try mirroring without GPUs."""
+    start_seconds: float = Field(300, gt=0)
+    """The time that all workers have to join."""
+    runner: str | None = None
+    """The Beam runner of ingest. Default: threads."""
     runner_options: dict[str, str] = Field(default_factory=dict)
-
-    # For `convpipe compile`:
-    gpus: int = Field(0, ge=0)  # of each worker
+    """That runner's options."""
+    gpus: int = Field(0, ge=0)
+    """For `compile`, as are all below: the GPUs that each worker asks for."""
     cpus: int | None = Field(None, gt=0)
+    """The cores that each worker asks for."""
     memory_gib: int | None = Field(None, gt=0)
+    """The memory that each worker asks for."""
     image: Word = "convpipe:latest"
+    """The container image."""
     gpu_image: Word = "convpipe:gpu"
-    volume: Word = "convpipe"  # a PersistentVolumeClaim
+    """The container image of workers with GPUs."""
+    volume: Word = "convpipe"
+    """The shared volume's PersistentVolumeClaim."""
     mount: str | None = Field(None, pattern="^/")
-    secret: Word | None = None  # its keys become environment variables
-    slurm_options: list[str] = Field(default_factory=list)  # for every sbatch
+    """Where that is mounted. Default: the folder that holds all paths."""
+    secret: Word | None = None
+    """A Kubernetes secret whose keys become environment variables; Kubeflow takes only the two of AWS."""
+    slurm_options: list[str] = Field(default_factory=list)
+    """For every `sbatch`."""

@@ -39,3 +39,9 @@ def suggest(name: str, known: Iterable[str]) -> str:
     choices = list(known)
     nearest = get_close_matches(name.lower(), choices, n=1)
     return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(choices) or '(none)'}."
+
+
+def require_known(kind: str, name: str, known: Iterable[str]) -> str:
+    if name not in known:
+        raise InputError(f"unknown {kind} '{name}'. {suggest(name, known)}")
+    return name

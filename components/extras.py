@@ -9,6 +9,7 @@ EXTRAS = {
     "onnx": ("tf2onnx", "onnxruntime"),
     "litert": ("ai_edge_litert",),
     "dask": ("distributed",),
+    "s3": ("s3fs",),
     "kubeflow": ("kfp",),
     "tensorboard": ("tensorboard",),
 }

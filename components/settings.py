@@ -1,15 +1,18 @@
 """The base class of every section of the config."""
 
-from collections.abc import Iterable
 from typing import Any, Generic, TypeVar, cast
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, ValidationError, model_validator
 
-from components.errors import suggest
+from components.errors import require_known
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True)
+    """The docstring under a key is its line in docs/config.md. Where the default is None, it says what is chosen."""
+
+    model_config = ConfigDict(
+        frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True, use_attribute_docstrings=True
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -50,12 +53,6 @@ class Steps(Generic[S]):
 
     def as_config(self, step: S) -> dict[str, Any]:
         return {self.name_of(step): step.model_dump(mode="json")}
-
-
-def require_known(kind: str, name: str, known: Iterable[str]) -> str:
-    if name not in known:
-        raise ValueError(f"unknown {kind} '{name}'. {suggest(name, known)}")
-    return name
 
 
 def describe(error: ValidationError, *prefix: str) -> str:

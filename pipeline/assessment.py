@@ -6,6 +6,7 @@ from typing import Any
 
 from components import progress
 from components.data.classes import with_one_spelling
+from components.data.copies import without_copies
 from components.data.examples import Example, Finding, Index
 from components.data.similarity import Similarity
 from components.errors import InputError
@@ -41,13 +42,13 @@ class Unseen:
 
 
 def unseen_examples(model: Model, data: str, workspace: Workspace) -> Unseen:
-    """Those of the data that can be scored: of the model's classes, and not trained on."""
+    """Those of the data that can be scored: of the model's classes, not trained on, and each picture once."""
     task, known = model.task, set(model.classes)
     run = freeze(load_config(data, {"task": task.name, "data.kind": model.kind.name}), workspace)
     run_stage(STAGES[0], run, workspace)
-    index = Index.load(workspace.artifact("ingest", str(run.key_of("ingest"))))
+    index = Index.load(run.artifact("ingest", workspace))
     for record in (example.record for example in index.examples):
-        if (record.kind, record.shape[-1:] or (3,)) != (model.kind.name, (model.kind.channels,)):
+        if (record.kind, record.channels) != (model.kind.name, model.kind.channels):
             wanted = f"{model.kind.name}s of {progress.counted(model.kind.channels, 'channel')}"
             raise InputError(f"{data}: the model takes {wanted}, and this data has others. Give data like its own.")
     labelled, findings = task.screen(index.examples)
@@ -58,12 +59,14 @@ def unseen_examples(model: Model, data: str, workspace: Workspace) -> Unseen:
     originals = Similarity(list(records.values()), workspace.packs).originals()
     trained_on = {originals.get(content, content) for content in model.trained_on()}
     unseen = [one for one in labelled if not (one.is_among(trained_on) or originals.get(one.record.id) in trained_on)]
+    trained = len(labelled) - len(unseen)
+    unseen, about_copies = without_copies([example.in_split(None) for example in unseen], originals)
     unknown = Counter(name for example in unseen for name in example.labels.class_names() if name not in known)
     restricted = task.restrict_all(unseen, model.classes)
     examples, set_aside = task.suited(restricted)
     counts = {
         "scored": len(examples),
-        "trained_on": len(labelled) - len(unseen),
+        "trained_on": trained,
         "unknown_class": len(unseen) - len(restricted),
     }
     if not task.can_judge(examples):
@@ -73,7 +76,7 @@ def unseen_examples(model: Model, data: str, workspace: Workspace) -> Unseen:
             + f"Its classes are {', '.join(model.classes[:10])}."
             * bool(model.classes)
         )
-    return Unseen(run, examples, counts, unknown, findings + set_aside)
+    return Unseen(run, examples, counts, unknown, findings + about_copies + set_aside)
 
 
 def assess(model: Model, data: str, workspace: Workspace) -> Assessment:

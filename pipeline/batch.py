@@ -8,7 +8,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from components.cluster import ClusterSettings
-from components.data.source import walk
 from components.files import write_packed
 from components.inputs import KINDS
 from components.serving.manifest import Manifest, find_export
@@ -39,9 +38,9 @@ def predict_on(
 ) -> Iterator[Prediction]:
     """In the order of the inputs. The workers hand their answers back through the workspace."""
     export = find_export(model).resolve()  # one version for all, even if another is pushed meanwhile
-    suffixes, files = KINDS[Manifest.load(export).plan.kind].suffixes, []
+    kind, files = KINDS[Manifest.load(export).plan.kind], []
     for path in inputs:
-        inside = [path / name for name in walk(path) if Path(name).suffix.lower() in suffixes] if path.is_dir() else []
+        inside = [path / name for name in kind.files_in(path)] if path.is_dir() else []
         files += inside or [path]
     size = min(FILES_PER_BUNDLE, -(-len(files) // 4))
     bundles = list(enumerate(files[start : start + size] for start in range(0, len(files), size)))

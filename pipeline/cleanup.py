@@ -85,7 +85,7 @@ def _kept(
     by_need: dict[object, Run] = {}
     for run in runs:
         by_name[run.config.name].append(run)
-        export = workspace.artifact("export", run.key_of("export") or "none") / SAVED_MODEL
+        export = run.artifact("export", workspace) / SAVED_MODEL
         if (export / MANIFEST).exists():
             by_need.setdefault(("last export", run.config.name), run)
             if (model := Manifest.load(export).id) in served:
@@ -95,11 +95,7 @@ def _kept(
     newest = [run for own, theirs in by_name.items() for run in (theirs[:keep] if name in (None, own) else theirs)]
     kept = [*newest, *by_need.values()]
     parents = {run.parent for run in kept if str(run.config.model.weights).startswith(RUN_PREFIX)}
-    kept += [
-        run
-        for run in runs
-        if str(workspace.artifact("export", run.key_of("export") or "none") / SAVED_MODEL) in parents
-    ]
+    kept += [run for run in runs if str(run.artifact("export", workspace) / SAVED_MODEL) in parents]
     return {run.id: run for run in kept}
 
 

@@ -10,14 +10,15 @@ from pydantic import AfterValidator, Field, ValidationError, field_validator, mo
 
 from components.cluster import ClusterSettings
 from components.data.buckets import is_url
+from components.data.naming import default_name
 from components.data.settings import DataSettings
 from components.data.source import SCHEMES
-from components.errors import InputError
+from components.errors import InputError, require_known
 from components.models.settings import NAMED_WEIGHTS, RUN_PREFIX, ModelSettings
 from components.models.user_code import anchored
 from components.plugins import installed
 from components.serving.settings import ExportSettings, PushSettings
-from components.settings import Settings, describe, require_known
+from components.settings import Settings, describe
 from components.tasks import TASKS, task_named
 from components.tasks.settings import EvaluateSettings
 from components.training.settings import BUDGETS, TrainSettings
@@ -32,19 +33,28 @@ PATH_KEYS = (("data", "path"), ("model", "weights"), ("model", "style"), ("push"
 
 class Config(Settings):
     name: str | None = None
+    """Names the runs and the default serving folder. Default: the data's folder."""
     task: (
         Annotated[str, AfterValidator(lambda name: require_known("task", name, TASKS | installed("tasks")))] | None
     ) = None
+    """`classify`, `detect`, `localize`, `landmarks`, `face` or `style`. Default: from the data."""
     seed: int = Field(0, ge=0, lt=2**32)
+    """Of the initial weights, the order and the augmentation."""
     data: DataSettings
     preprocess: Filters = Field(default_factory=list)
+    """[Filters](filters.md) that are trained through and travel inside the export."""
     augment: Recipe | None = None
+    """[The steps of the augmentation](#augmentation). Default: by task."""
     model: ModelSettings = Field(default_factory=ModelSettings)
     train: TrainSettings = Field(default_factory=TrainSettings)
     evaluate: EvaluateSettings = Field(default_factory=EvaluateSettings)
     export: ExportSettings = Field(default_factory=ExportSettings)
     push: PushSettings = Field(default_factory=PushSettings)
     cluster: ClusterSettings = Field(default_factory=ClusterSettings)
+
+    @property
+    def title(self) -> str:
+        return self.name or default_name(self.data.path)
 
     @field_validator("name")
     @classmethod
@@ -75,7 +85,7 @@ class Config(Settings):
                 raise ValueError(describe(error, "model.options")) from error
             for key in self.evaluate.model_dump(exclude_defaults=True).keys() - task.evaluate_keys:
                 raise ValueError(f"evaluate.{key} has no meaning for the task '{task.name}'. Leave it out")
-            if self.model.style and not task.takes_style:
+            if self.model.style and "style" not in task.model_files:
                 raise ValueError(f"model.style has no meaning for the task '{task.name}'. Set `task: style`")
             if self.export.portable and not task.is_portable:
                 raise ValueError(f"export.formats: a model of the task '{task.name}' is only a SavedModel")

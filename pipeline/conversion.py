@@ -1,12 +1,11 @@
 """An existing export in another format."""
 
 import shutil
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from components.data.examples import Example, Labels
-from components.errors import InputError, suggest
+from components.errors import InputError, require_known
 from components.extras import require_extra
 from components.figures.blocks import table
 from components.serving.card import CARD, markdown
@@ -18,15 +17,8 @@ from pipeline.assessment import unseen_examples
 from pipeline.workspace import Workspace
 
 
-@dataclass(frozen=True)
-class Conversion:
-    folder: Path
-    measurement: Measurement
-
-
-def convert(export: Path, name: str, folder: Path, data: str | None, workspace: Workspace) -> Conversion:
-    if name not in FORMATS:
-        raise InputError(f"--format {name}: unknown format. {suggest(name, FORMATS)}")
+def convert(export: Path, name: str, folder: Path, data: str | None, workspace: Workspace) -> Measurement:
+    require_known("format", name, FORMATS)
     require_extra(FORMATS[name].extra, f"The format {name}")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder}: it exists, and nothing is replaced. Choose another --output.")
@@ -53,7 +45,7 @@ def convert(export: Path, name: str, folder: Path, data: str | None, workspace: 
                 shutil.copy(path, folder)
         except (NotADirectoryError, PermissionError) as error:
             raise InputError(f"{folder}: it cannot be written ({error.strerror}). Choose another --output.") from error
-    return Conversion(folder, measurement)
+    return measurement
 
 
 def _examples(model: Model, data: str | None, workspace: Workspace) -> tuple[list[Example], list[Example]]:

@@ -1,7 +1,6 @@
 """The start of a run: fixing its config, its list of files and its device."""
 
 import errno
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,8 +25,6 @@ from pipeline.fingerprints import hash_files
 from pipeline.parents import with_parent
 from pipeline.runs import Run, new_run_id
 from pipeline.workspace import Workspace
-
-SPLIT_ENDING = re.compile(r"_(TRAIN|TEST)$")
 
 
 def freeze(config: Config, workspace: Workspace, quiet: bool = False) -> Run:
@@ -71,7 +68,7 @@ def complete(config: Config, listing: Listing, workspace: Workspace) -> Config:
     """Fill in what follows from the data."""
     values = config.model_dump(mode="json")
     values["task"] = config.task or listing.task
-    values["name"] = config.name or default_name(config.data.path)
+    values["name"] = config.title
     if config.augment is None:
         values["augment"] = default_augment(task_named(values["task"]), listing.kind)
     values["push"]["to"] = str(serving_folder(config, workspace))
@@ -79,16 +76,7 @@ def complete(config: Config, listing: Listing, workspace: Workspace) -> Config:
 
 
 def serving_folder(config: Config, workspace: Workspace) -> Path:
-    return Path(config.push.to or workspace.root / "serving" / (config.name or default_name(config.data.path)))
-
-
-def default_name(target: str) -> str:
-    if is_url(target):
-        return default_name("/" + Path(target).name.partition(".")[0])
-    name = Path(target).name.partition(".")[0] if is_archive(target) else Source(target).root.name.rpartition(":")[2]
-    if (file := Source(target).file) and (file.suffix.lower() == ".npz" or SPLIT_ENDING.search(file.stem)):
-        name = SPLIT_ENDING.sub("", file.stem)  # such files of several data sets often share a folder
-    return re.sub(r"[^\w.-]+", "-", name).strip(".-") or "model"
+    return Path(config.push.to or workspace.root / "serving" / config.title)
 
 
 def _file_id(path: Path, workspace: Workspace) -> str:

@@ -24,4 +24,5 @@ def _settings_by_key(stage: Stage, run: Run) -> dict[str, Any]:
         key: run.files.get(value, value) if isinstance(value, str) else value
         for key, value in run.settings().items()
         if any(key == wanted or key.startswith(f"{wanted}.") for wanted in stage.settings)
+        and key != "train.device"  # what counts is `device`, which it resolved to
     }

@@ -7,7 +7,7 @@ from typing import Literal
 from components import progress
 from components.errors import Preempted, Refused
 from components.files import read_json, write_json
-from components.stages.job import Summary
+from components.stages.job import SUMMARY, Summary
 from pipeline import artifacts
 from pipeline.calls import call_stage
 from pipeline.cluster.places import is_chief
@@ -18,8 +18,6 @@ from pipeline.result import Result, conclude
 from pipeline.runs import Run, StageRecord
 from pipeline.stages import Stage
 from pipeline.workspace import Workspace
-
-SUMMARY = "summary.json"
 
 
 def execute(run: Run, stages: tuple[Stage, ...], workspace: Workspace, is_whole: bool = True) -> Result:

@@ -59,8 +59,11 @@ class Run:
         return dict(_flatten(self.config.model_dump(mode="json"))) | {"device": self.device}
 
     def key_of(self, stage: str) -> str | None:
-        keys = {"listing": self.listing} | {record.name: record.key for record in self.stages}
-        return keys.get(stage)
+        return next((record.key for record in self.stages if record.name == stage), None)
+
+    def artifact(self, stage: str, workspace: Workspace) -> Path:
+        """It does not exist if the run never got there."""
+        return workspace.artifact(stage, self.key_of(stage) or "none")
 
     def folder(self, workspace: Workspace) -> Path:
         return workspace.runs / self.id

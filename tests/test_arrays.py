@@ -15,6 +15,7 @@ import convpipe
 from components.data.signal_text import signal_rows
 from components.inputs import KINDS
 from components.ops.arrays import resample
+from components.serving.inputs import open_all
 from components.transforms import TRANSFORMS, parse
 from components.transforms.base import Sample
 from pipeline.workspace import Workspace
@@ -151,6 +152,10 @@ def test_a_folder_of_signals_of_any_length_runs_and_serves(cli):
         np.save(stream := io.BytesIO(), two[1])
         assert client.post("/predict?draw", content=stream.getvalue()).json()["label"] == "fast"
 
+    np.savez("mono.npz", x=WAVES, y=np.array(["slow", "fast"])[LABELS])
+    with pytest.raises(convpipe.Refused, match=r"another job .*2 channels"):
+        convpipe.run("mono.npz", {"name": "data", "train.steps": 2})
+
 
 def test_volumes_run():
     rods = np.zeros((40, 8, 10, 12), np.int32)
@@ -208,3 +213,37 @@ def test_a_bad_cell_does_not_make_the_first_signal_a_title():
     Path("X_TRAIN.tsv").write_text("My signals\n1\t#DIV/0!\t2\t4\t3\n2\t1\t5\t3\tx\n")
     rows = list(signal_rows(Path("X_TRAIN.tsv")))
     assert [line for line, _, _ in rows] == [2, 3] and not any(np.isfinite(values).all() for _, _, values in rows)
+
+
+@pytest.mark.parametrize(("dtype", "white", "odd"), [("float32", 1, 1.02), ("uint8", 255, 255)])
+def test_all_shards_of_an_array_of_images_are_scaled_alike(dtype, white, odd, monkeypatch):
+    monkeypatch.setattr("components.data.readers.arrays.SHARD_ROWS", 20)
+    levels = np.append(np.arange(100, 120), np.ones(20))  # the second shard is nearly black
+    pictures = (np.ones((40, 8, 8)) * levels[:, None, None] / 255 * white + 1e-6).astype(dtype)
+    pictures[3, 0, 0] = odd
+    np.savez("a.npz", x=pictures, y=LABELS)
+    examples, packs = index_of(convpipe.run("a.npz", until="ingest"), "ingest").examples, Workspace.open(None).packs
+    assert [packs.image(one.record, 8, 8).getpixel((4, 4))[0] for one in examples] == levels.tolist()
+
+
+def test_a_folder_of_arrays_that_are_images_is_not_taken_for_volumes():
+    for number, label in enumerate(LABELS):
+        Path("data", str(label)).mkdir(parents=True, exist_ok=True)
+        np.save(f"data/{label}/{number}", GENERATOR.random((16, 16, 3)))
+    with pytest.raises(convpipe.InputError, match="is an image"):
+        convpipe.run("data")
+    assert np.shape(read("data", **{"data.kind": "volume"})[0][2]) == (16, 16, 3, 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [("1,5,7,2,9", [5, 7, 2, 9]), ("5,7,2,9", [5, 7, 2, 9]), ("0.5,7,2", [0.5, 7, 2]), ("up,5,7,2", [5, 7, 2])],
+)
+def test_a_signal_to_predict_may_lack_its_class(text, values):
+    Path("a.csv").write_text(text)
+    assert [one.values()[:, 0].tolist() for one in open_all("a.csv", KINDS["signal"]((4,), 1))] == [values]
+
+
+def test_a_text_without_a_signal_gets_an_error():
+    Path("a.csv").write_text("1.5\n2.5\n3\n")
+    assert ["no signal" in one.attempt()[1] for one in open_all("a.csv", KINDS["signal"]((4,), 1))] == [True]

@@ -9,6 +9,7 @@ from made_up_boxes import LAYOUTS, SIZE, coco_json, csv_text, paint, scenes, voc
 from PIL import Image
 
 import convpipe
+from components.data.text import read_class_names
 
 CLEAN = scenes()
 
@@ -236,3 +237,8 @@ def test_captions_beside_images_are_not_labels_and_the_wrong_task_is_named(colou
     assert convpipe.run(data, until="ingest").task == "classify"
     with pytest.raises(convpipe.InputError, match="for the task 'classify', not for 'detect'"):
         convpipe.run(data, {"task": "detect"})
+
+
+def test_a_class_may_be_a_comma(tmp_path):
+    (tmp_path / "classes.txt").write_text("a\n,\n;\n#\nb\n\n,,\n")
+    assert read_class_names(tmp_path / "classes.txt") == ["a", ",", ";", "#", "b"]

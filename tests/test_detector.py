@@ -21,8 +21,10 @@ from made_up_boxes import (
 from PIL import Image
 
 import convpipe
+from components.data.box_files import read_predictions
 from components.data.examples import Box, Example, Labels, Location, Record
 from components.models.settings import ModelSettings
+from components.serving.coco_results import CocoResults
 from components.tasks import task_named
 from components.tasks.task import Outcome
 
@@ -103,6 +105,22 @@ def test_coco_results_score_as_the_report_does(cli, detector, data):
     figures = pycocotools_figures(json.loads(truth.read_text()), json.loads(Path("numbered.json").read_text()))
     assert figures[0] == pytest.approx(detector.metrics["ap"], abs=0.002)
     assert cli("predict", detector.export, data / "test", "--coco", truth)[0] == 2
+
+
+def test_coco_results_keep_namesakes_apart_and_replace_no_labels():
+    results = CocoResults(Path("results.json"), ["cat"], None)
+    for name in ("a/001.jpg", "b/001.jpg", "a/1.png"):
+        results.add({"path": name}, [{"category_name": "cat", "bbox": [0, 0, 5, 5], "score": 1}] * 2)
+    results.write()
+    assert list(read_predictions(Path("results.json"), None, None).images.values()) == [
+        "a/001.jpg",
+        "b/001.jpg",
+        "a/1.png",
+    ]
+    CocoResults(Path("results.json"), ["cat"], None)
+    Path("labels.json").write_text('[{"id": 1, "annotations": []}]')
+    with pytest.raises(convpipe.InputError, match="does not hold earlier results"):
+        CocoResults(Path("labels.json"), ["cat"], None)
 
 
 def test_evaluate_on_another_format_with_an_unknown_class(detector, model, data, tmp_path):

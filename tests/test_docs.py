@@ -2,10 +2,11 @@
 
 import json
 import re
+import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
-from pydantic import BaseModel
 
 from components.data.readers import READERS
 from components.models import ARCHITECTURES
@@ -21,12 +22,14 @@ def page(name):
     return (ROOT / "docs" / name).read_text()
 
 
-def test_every_key_model_transform_and_format_is_described():
-    names = [*TRANSFORMS]
-    for section, field in Config.model_fields.items():
-        is_section = isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel)
-        names += [f"{section}.{key}" for key in field.annotation.model_fields] if is_section else [section]
-    assert [name for name in names if f"`{name}`" not in page("config.md")] == []
+def test_the_config_reference_is_up_to_date():
+    rows = list(runpy.run_path(ROOT / "docs/reference.py")["rows"](Config))
+    assert "| `train.warmup` | `0.1` | The share of the steps" in "".join(rows)
+    assert "\n".join(rows) + "\n<!-- end -->" in page("config.md"), "run `make docs`"
+
+
+def test_every_model_transform_and_format_is_described():
+    assert [name for name in TRANSFORMS if f"`{name}`" not in page("config.md")] == []
     assert [name for name in ARCHITECTURES if f"`{name}`" not in page("models.md")] == []
     assert [name for name in FILTERS if f"`{name}`" not in page("filters.md")] == []
     assert [name for name in COMMANDS if f"convpipe {name} " not in page("commands.md")] == []
@@ -65,3 +68,13 @@ def test_the_notebook_runs():
         if cell["cell_type"] == "code":
             exec("".join(cell["source"]), names)
     assert names["answers"][0]["label"] == "3"
+
+
+def test_a_race_is_won_by_the_quickest_run_that_is_good_enough():
+    race = runpy.run_path(ROOT / "benchmarks/comparison.py")["Race"]
+    ours = {"we": np.array([(10, 0.7), (40, 0.9), (25, 0.8)])}
+    theirs = {"a": np.array([(50, 0.95), (100, 0.8)]), "b": np.array([(80, 0.91)])}
+    assert [row[1:] for row in race("data", "AP", ours, theirs).rows()] == [
+        ["0.800 in 25 s", "0.800 in 100 s", "4.0x sooner"],
+        ["0.900 in 40 s", "0.910 in 80 s", "not reached"],
+    ]

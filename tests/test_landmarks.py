@@ -218,3 +218,10 @@ def test_points_retrain_through_the_gate_and_convert(arrows):
         Path(convpipe.run("sample:arrows", settings | {"seed": 1, "export.formats": ["onnx", "litert"]}).pushed).name
         == "2"
     )
+
+
+def test_half_a_point_in_a_table_is_named(data):
+    save(photo(0), data / "a.jpg")
+    (data / "points.csv").write_text("file,nose_x,nose_y,chin_x,chin_y,ear_x,ear_y,Eye_X\na.jpg,1,2,3,4,5,6,7\n")
+    with pytest.raises(convpipe.InputError, match="'Eye_X' is half of a point"):
+        convpipe.run(data, until="ingest")

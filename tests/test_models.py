@@ -5,7 +5,9 @@ import tensorflow as tf
 
 import convpipe
 from components.models.anatomy import layers_from_stride
+from components.models.blocks import activate, conv_norm
 from components.models.fusion import fused
+from components.training.hardware import precision
 
 # From timm 1.0.32 on `pattern()`: every 200th logit, and the likeliest class.
 TIMM = {
@@ -113,3 +115,32 @@ def test_vgg_gives_timms_logits_on_a_small_image_too(imagenet):
     imagenet("vgg16")
     logits = convpipe.models.create("vgg16", input_size=(96, 160), weights="imagenet")(pattern()[[0, 0], :96, :160])
     assert logits.numpy()[0, ::200] == pytest.approx([-7.4551, -1.98, 0.8675, 6.9303, 5.4058], abs=1e-3)
+
+
+def test_the_twins_gradients_are_the_models_also_in_bfloat16():
+    keras.utils.set_random_seed(0)
+    x = inputs = keras.Input((12, 16, 3))
+    x = conv_norm(keras.layers.Rescaling([0.5, 1, 2], -1)(x), 8, 1, conv="first", norm="first.bn")
+    for size, stride in ((5, 1), (3, 2)):
+        x = conv_norm(activate(x, "hard_silu", f"d{size}"), None, size, stride, conv=f"d{size}", norm=f"d{size}.bn")
+    model = keras.Model(inputs, keras.layers.Conv2D(2, 1)(x))
+    for layer in model.layers:
+        layer.trainable = layer.name == "first"
+    images = tf.random.stateless_normal((2, 12, 16, 3), (0, 1))
+
+    def gradient(network):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(network(images, training=True) ** 2)
+        return tape.gradient(loss, model.get_layer("first").kernel.value).numpy()
+
+    expected = gradient(model)
+    assert np.allclose(gradient(fused(model)), expected, atol=1e-4 * np.abs(expected).max())
+    with precision(model, "mixed_bfloat16"):
+        assert np.allclose(gradient(fused(model)), expected, atol=0.03 * np.abs(expected).max())
+
+
+def test_an_export_holds_batch_norm_folded(classifier):
+    model = keras.saving.load_model(f"{classifier.export}/model.keras")
+    norms = [layer for layer in model.layers if isinstance(layer, keras.layers.BatchNormalization)]
+    stored = tf.train.list_variables(f"{classifier.export}/variables/variables")
+    assert len([shape for _, shape in stored if shape in ([16], [32], [64])]) == len(norms) == 9

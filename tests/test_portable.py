@@ -15,6 +15,7 @@ from PIL import Image
 import convpipe
 from components.serving.card import _escaped
 from components.serving.portable import bundle
+from components.tasks.method import rows
 
 MANUAL = (Path(__file__).resolve().parents[1] / "docs/exports.md").read_text()
 PREPARE, *CLIENTS = re.findall(r"```python\n(.*?)```", MANUAL.partition("## ONNX and LiteRT")[2], re.DOTALL)
@@ -34,9 +35,15 @@ def oblong_photo(boxes):
     save(Image.open(paths[1]).convert("RGB").resize((150, 90)), "photo.jpg", quality=95)
 
 
-def assert_as_the_saved_model(answer, export):
+def assert_as_the_saved_model(answer, export, recipe=None):
+    """With a `recipe`, for the canvas that the manual's client makes by it."""
     model = convpipe.load(export)
-    _, expected = next(model.answers("photo.jpg"))
+    opened, expected = next(model.answers("photo.jpg"))
+    if recipe:
+        exec(PREPARE, client := {})
+        canvas, size = client["prepare"]("photo.jpg", json.loads(Path(recipe, "model.json").read_text())).values()
+        assert np.abs(canvas - model.graph.fit(opened.values()[None])).max() <= 1.01
+        expected = rows(model.graph.answer(canvas, size))[0]
     shown = slice(max(1, expected.get("confident", 99)))
     for name, value in answer.items():
         if name in ("label", "labels"):
@@ -60,7 +67,7 @@ def test_the_manuals_client_gives_the_detectors_answer(cli, detector, boxes, nam
     status, out, _ = cli("export", detector.pushed, "--format", name, "--json")
     assert status == 0 and json.loads(out)["metrics"]["ap"] == pytest.approx(detector.metrics["ap"], abs=1e-3)
     oblong_photo(boxes)
-    assert_as_the_saved_model(ask_the_manuals_client(sys.executable, name), detector.export)
+    assert_as_the_saved_model(ask_the_manuals_client(sys.executable, name), detector.export, name)
     assert "This file" in Path(name, "MODEL_CARD.md").read_text()
     assert cli("export", detector.pushed, "--format", name)[0] == 2  # nothing is replaced
 
@@ -98,7 +105,7 @@ def test_all_formats_in_a_run_answer_without_tensorflow(colours, boxes, python_w
         for name in CLIENTS:
             Path(name).unlink(missing_ok=True)
             Path(name).symlink_to(Path(result.pushed, name))
-            assert_as_the_saved_model(ask_the_manuals_client(python, name), result.export)
+            assert_as_the_saved_model(ask_the_manuals_client(python, name), result.export, name)
         Path("litert").unlink()
         Path("litert").symlink_to(Path(result.pushed, "litert_int8"))
         assert ask_the_manuals_client(python, "litert") and "litert_int8" in Path(result.report).read_text()

@@ -125,3 +125,8 @@ def test_two_runs_at_once_share_the_work_and_the_terminal_is_free_of_noise(colou
     assert first["pushed"] == second["pushed"]
     for line in (outputs[0][1] + outputs[1][1]).splitlines():
         assert line.startswith(("colours: ", "    ", *NAMES)) and "Warning" not in line, line
+
+
+def test_naming_the_device_that_auto_chose_trains_nothing(classifier, colours, classifier_workspace):
+    again = convpipe.run(colours, QUICK | {"train.device": "cpu"}, classifier_workspace, until="train")
+    assert stage(again, "train")["status"] == "cached"

@@ -166,3 +166,12 @@ def test_evaluate_merges_spellings_and_knows_copies_of_trained_images(classifier
 def test_an_empty_batch_gets_a_message(model):
     with pytest.raises(tf.errors.InvalidArgumentError, match="no image"):
         model.graph.signatures["serving_default"](image_bytes=tf.constant([], tf.string))
+
+
+def test_evaluate_scores_each_picture_once(model):
+    write_classes(Path("new"), 4, seed=7)
+    shutil.copy("new/red/0.jpg", "new/red/again.jpg")
+    shutil.copy("new/red/2.jpg", "new/blue/wrong.jpg")
+    assessment = convpipe.evaluate(model, "new")
+    assert assessment.examples["scored"] == 11
+    assert sorted(one["kind"] for one in assessment.findings) == ["conflict", "conflict", "duplicate"]

@@ -16,7 +16,8 @@ from components.training.stepper import Stepper
 
 
 def history(result):
-    return json.loads((Path(stage(result, "train")["path"]) / "history.json").read_text())
+    """Without the time that it took."""
+    return json.loads((Path(stage(result, "train")["path"]) / "history.json").read_text()) | {"step_seconds": 0}
 
 
 def identical(first, second):
@@ -131,3 +132,14 @@ def test_a_killed_run_resumes_to_the_same_weights(colours, stop):
     assert identical(
         convpipe.run(colours, settings, until="train"), convpipe.run(colours, settings, "whole", until="train")
     )
+
+
+def test_the_fused_adam_steps_as_keras_does():
+    generator = np.random.default_rng(0)
+    ours, theirs = ([keras.Variable(np.ones((3, 4), "float32"))] for _ in range(2))
+    fused = optimizers.create("adamw", 0.1, ours, [1], scale_loss=False)
+    fused.learning_rate, plain = 0.01, keras.optimizers.AdamW(0.01, weight_decay=0.1)
+    for gradient in generator.normal(size=(20, 3, 4)).astype("float32"):
+        fused.apply([keras.ops.convert_to_tensor(gradient)], ours)
+        plain.apply([keras.ops.convert_to_tensor(gradient)], theirs)
+    assert np.allclose(ours[0], theirs[0], atol=1e-5) and not np.allclose(ours[0], 1, atol=0.01)

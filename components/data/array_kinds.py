@@ -1,20 +1,18 @@
 """What the rows of an array are, and what its labels say."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 from PIL import Image
 
-from components.data.examples import Example, Finding
 from components.data.source import class_name
 from components.errors import Unreadable
 from components.ops.arrays import MAX_VALUES
-from components.progress import counted
 
 AXES = {"signal": (1, 2), "image": (2, 3), "volume": (3, 4)}  # of one example, without and with channels
 FEW_CHANNELS = 4
+OVERSHOOT = 0.25  # of the range: resizing in floats leaves some
 
 
 def kind_of_rows(shape: tuple[int, ...], dtype: np.dtype, stated: str | None) -> str:
@@ -37,12 +35,16 @@ def kind_of_rows(shape: tuple[int, ...], dtype: np.dtype, stated: str | None) ->
     return "signal" if len(one) == 2 else "image" if one[2:] in ((1,), (3,), (4,)) else "volume"
 
 
-def as_image(rows: np.ndarray) -> Iterator[Image.Image]:
-    """Values from 0 to 255, or from 0 to 1."""
-    if not 0 <= rows.min() <= rows.max() <= 255:
-        raise Unreadable("as images, its values must lie in 0..255 or 0..1. Scale them, or set data.kind=signal")
-    scale = 255.0 if rows.max() <= 1 else 1.0
-    pixels = (np.round(row * scale).astype(np.uint8) for row in rows)
+def white_of(rows: np.ndarray) -> int:
+    """Whether images run to 1 or to 255."""
+    return 1 if rows.max() <= 1 + OVERSHOOT else 255
+
+
+def as_images(rows: np.ndarray, white: int) -> Iterator[Image.Image]:
+    slack = OVERSHOOT * white if rows.dtype.kind == "f" else 0
+    if not -slack <= rows.min() <= rows.max() <= white + slack:
+        raise Unreadable("as images, its values must all lie in 0..255 or in 0..1. Scale them, or set data.kind=signal")
+    pixels = (np.round(row * (255 / white)).clip(0, 255).astype(np.uint8) for row in rows)
     return (Image.fromarray(one[..., 0] if one.shape[2:] == (1,) else one) for one in pixels)
 
 
@@ -66,15 +68,3 @@ def label_name(label: object) -> str | None:
     if isinstance(label, float):
         return None if not math.isfinite(label) else str(int(label)) if label.is_integer() else str(label)
     return class_name(str(label)) or None
-
-
-def of_one_kind(examples: list[Example]) -> tuple[list[Example], list[Finding]]:
-    """Those with the commonest number of axes and channels."""
-
-    def form(example: Example) -> str:
-        shape = example.record.shape
-        return f"a {example.record.kind} of {counted(shape[-1], 'channel')}" if shape else "an image"
-
-    usual = next(iter(Counter(map(form, examples)).most_common(1)), [""])[0]
-    odd = [Finding.unreadable(one.name, f"it is {form(one)}, not {usual}") for one in examples if form(one) != usual]
-    return [example for example in examples if form(example) == usual], odd

@@ -9,7 +9,16 @@ import numpy as np
 from components.data.readers import coco, voc
 from components.data.readers.yolo import NAME_FILES
 from components.data.source import class_name, walk
-from components.data.text import BadAnnotation, fields_of, flag, frame_of, number, read_bytes, read_lines
+from components.data.text import (
+    BadAnnotation,
+    fields_of,
+    flag,
+    frame_of,
+    number,
+    read_bytes,
+    read_class_names,
+    read_lines,
+)
 from components.errors import InputError
 from components.ops.boxes import convert_boxes
 
@@ -70,6 +79,9 @@ def read_predictions(path: Path, boxes: str | None, score_at: str | None) -> Box
     if rows and max(max(row.box) for row in rows) <= 1:
         raise InputError(f"{path}: its boxes are fractions, and COCO's are pixels. Multiply them by the image sizes.")
     names = {row.image: _file_name(result) for row, result in zip(rows, results, strict=True)}
+    for row, result in zip(rows, results, strict=True):
+        if (name := _file_name(result)) and names[row.image] not in (name, None):
+            raise InputError(f"{path}: {name} and {names[row.image]} have one image_id. Give each image its own.")
     if isinstance(content, dict) and content.get("categories") and (document := coco.as_document(content, path)):
         # Its ids are its own, and need not be the truth's.
         rows = [row._replace(category=NAMED + document.categories.get(row.category, row.category)) for row in rows]
@@ -104,9 +116,7 @@ def _text_files(folder: Path, boxes: str | None, scored: bool, score_at: str | N
     if files and not names:
         raise InputError(f"{folder}: it holds no text files of boxes. Give a folder of them, or the JSON file itself.")
     name_file = next((name for name in files if name.lower() in NAME_FILES or name.endswith(".names")), None)
-    classes = {
-        str(n): class_name(line) for n, (_, line) in enumerate(read_lines(folder / name_file) if name_file else [])
-    }
+    classes = {str(n): name for n, name in enumerate(read_class_names(folder / name_file) if name_file else [])}
     if boxes is None:
         raise InputError(
             f"{folder}: text files do not say what their four numbers are. Add --boxes xyxy, xywh or yolo."

@@ -11,6 +11,7 @@ from filelock import FileLock
 from components import progress
 from components.data.source import is_clutter
 from components.errors import InputError
+from components.extras import require_extra
 from components.files import read_json, replacing, write_json
 
 LIBRARIES = {"s3": "s3fs", "gs": "gcsfs", "gcs": "gcsfs", "az": "adlfs", "abfs": "adlfs"}
@@ -54,6 +55,8 @@ def _system(url: str) -> tuple[Any, str]:
         )
     if re.match(r"[^/]*:[^/]*@", rest):
         raise InputError("data.path: a password in it would be written to every report. Give it in the environment.")
+    if scheme == "s3":
+        require_extra("s3", url)
     try:
         system, root = fsspec.url_to_fs(url, skip_instance_cache=True)
     except ImportError as error:

@@ -72,3 +72,7 @@ def class_findings(examples: Sequence[Example]) -> list[Finding]:
             continue
         findings.append(Finding("class", shown_in[name], message))
     return findings
+
+
+def identities_of(examples: Iterable[Example]) -> set[str]:
+    return {example.labels.identity for example in examples if example.labels.identity}

@@ -26,6 +26,11 @@ class Box:
     difficult: bool = False
     area: float | None = None  # of the object's mask, where COCO states it
 
+    @property
+    def is_optional(self) -> bool:
+        """It need not be found, and is not trained on."""
+        return self.crowd or self.difficult
+
 
 class Point(NamedTuple):
     name: str
@@ -116,6 +121,10 @@ class Record:
     @property
     def kind(self) -> str:
         return {0: "image", 2: "signal", 4: "volume"}[len(self.shape)]
+
+    @property
+    def channels(self) -> int:
+        return self.shape[-1] if self.shape else 3
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, model_validator
 
 from components.data.readers import all_readers
-from components.settings import Settings, require_known
+from components.errors import require_known
+from components.settings import Settings
 
 
 class Shares(Settings):
@@ -25,11 +26,20 @@ class Shares(Settings):
 
 class DataSettings(Settings):
     path: str = Field(min_length=1)
+    """A folder, a file, an archive, a bucket's URL, `sample:NAME` or `tfds:NAME`; see [Data](data.md)."""
     format: Annotated[str, AfterValidator(lambda name: require_known("format", name, all_readers()))] | None = None
+    """One of [the formats](data.md#formats). Default: inferred."""
     kind: Literal["image", "signal", "volume"] | None = None
+    """What the rows of an array are. Default: from its shape."""
     splits: Shares = Field(default_factory=Shares)
+    """Shares of the splits that the data does not bring."""
     split_seed: int = 0
+    """Another one draws other splits."""
     classes: list[str] | None = Field(None, min_length=1)
+    """The classes to use, in this order. Default: all, sorted."""
     group_by: str | None = Field(None, min_length=1)
-    max_bad: float = Field(0.2, ge=0, le=1)  # the share of labelled examples that may be set aside
+    """A pattern on the path, or a CSV column; each group stays in one split."""
+    max_bad: float = Field(0.2, ge=0, le=1)
+    """The share of labelled examples that may be left out."""
     max_side: int = Field(1024, ge=32)
+    """Larger images also get a copy of this size to train from; evaluation uses the originals."""

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from components.data.text import read_lines
+from components.errors import Unreadable
 
 MISSING = ("", "?", "na")
 
@@ -22,6 +23,22 @@ def signal_rows(path: Path) -> Iterator[tuple[int, str, np.ndarray]]:
         started = started or (np.isfinite(values).sum() > 1 and not is_header)
         if started:
             yield number, first, values[: known[-1] + 1] if len(known) else values  # shorter ones are padded with NaN
+
+
+def unlabelled_signals(path: Path, usual_length: int) -> Iterator[tuple[int, np.ndarray]]:
+    """Each line's number and values, without a first field that is a class.
+
+    It is not one if any line starts with a fraction, or if with it every line has the usual length.
+    """
+    rows = [(number, _value(first), values) for number, first, values in signal_rows(path)]
+    if not rows:
+        raise Unreadable("it holds no signal. Write one a line, with its values side by side")
+    has_fractions = any(np.isfinite(first) and first % 1 for _, first, _ in rows)
+    starts_with_value = has_fractions or all(
+        np.isfinite(first) and len(rest) + 1 == usual_length for _, first, rest in rows
+    )
+    for number, first, values in rows:
+        yield number, np.append(first, values) if starts_with_value else values
 
 
 def _value(field: str) -> float:

@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 from typing import Any
 
+from components.data.source import class_name
 from components.errors import InputError
 
 MAX_ANNOTATION_BYTES = 2**30
@@ -36,7 +37,17 @@ def read_text(path: Path) -> str:
 def read_lines(path: Path) -> list[tuple[int, str]]:
     """The lines that say something, with their numbers."""
     lines = enumerate((line.strip() for line in read_text(path).splitlines()), start=1)
-    return [(count, line) for count, line in lines if line.strip(",; \t") and not line.startswith("# ")]
+    return [(count, line) for count, line in lines if _says_something(line)]
+
+
+def read_class_names(path: Path) -> list[str]:
+    """One a line. A lone comma is no blank row here: it is a class of a character set."""
+    lines = map(class_name, read_text(path).splitlines())
+    return [line for line in lines if len(line) == 1 or _says_something(line)]
+
+
+def _says_something(line: str) -> bool:
+    return bool(line.strip(",; \t")) and not line.startswith("# ")
 
 
 def fields_of(line: str) -> list[str]:

@@ -27,6 +27,11 @@ class Arrays(Kind):
     """An input of another size is resampled to the network's."""
 
     suffixes, dtype = frozenset({".npy"}), np.float32
+    preview_side: ClassVar[int]
+
+    @classmethod
+    def for_previews(cls, records: Sequence[Record], letterbox: bool) -> Kind:
+        return cls(tuple(min(side, cls.preview_side) for side in records[0].shape[:-1]), records[0].channels)
 
     @classmethod
     def measures(cls, records: Sequence[Record], packs: Packs) -> dict[str, np.ndarray]:
@@ -106,9 +111,11 @@ class Arrays(Kind):
 
 class Signals(Arrays):
     name, suffixes = "signal", frozenset({".npy", ".txt", ".tsv", ".csv"})
+    axes, preview_side = ("steps", "channels"), 1024
     default_augment: ClassVar = [{"scale": {"factor": 1.1}}, {"translate": {"fraction": 0.05}}]
 
 
 class Volumes(Arrays):
     name = "volume"
+    axes, preview_side = ("depth", "height", "width", "channels"), 64
     default_augment: ClassVar = ["translate"]

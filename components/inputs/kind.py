@@ -6,6 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from PIL import Image
 
 from components.data.examples import Record
 from components.data.packs import Packs
+from components.data.source import walk
 from components.transforms.base import Sample, Transform, View
 
 if TYPE_CHECKING:
@@ -27,6 +29,7 @@ class Kind(ABC):
     """It owns decoding, fitting to the network's input (the canvas), and the export's input signatures."""
 
     name: ClassVar[str]
+    axes: ClassVar[tuple[str, ...]]
     suffixes: ClassVar[frozenset[str]]
     dtype: ClassVar[type]
     default_augment: ClassVar[list[Any] | None] = None  # None: the task's
@@ -48,6 +51,15 @@ class Kind(ABC):
     def batch_size(self) -> int:
         """How many to answer at once: about a million pixels."""
         return min(64, max(2, 2**20 // math.prod(self.size)))
+
+    @classmethod
+    def files_in(cls, folder: Path) -> list[str]:
+        return [name for name in walk(folder) if Path(name).suffix.lower() in cls.suffixes]
+
+    @classmethod
+    @abstractmethod
+    def for_previews(cls, records: Sequence[Record], letterbox: bool) -> Kind:
+        """Of a size that suits a picture in the report."""
 
     @classmethod
     @abstractmethod

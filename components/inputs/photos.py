@@ -24,13 +24,21 @@ if TYPE_CHECKING:
 
     from components.inputs.kind import Answering, Endpoint
 
+PREVIEW_SIDE = 256
+
 
 class Images(Kind):
     name, suffixes, dtype = "image", images.SUFFIXES, np.uint8
+    axes = ("height", "width")
 
     @cached_property
     def canvas(self) -> Canvas:
         return Canvas(self.size[0], self.size[1], self.letterbox)
+
+    @classmethod
+    def for_previews(cls, records: Sequence[Record], letterbox: bool) -> Kind:
+        shape = np.median([(one.height, one.width) for one in records], axis=0)
+        return cls(tuple(np.ceil(shape * PREVIEW_SIDE / shape.max()).astype(int).tolist()), 3, letterbox)
 
     @classmethod
     def measures(cls, records: Sequence[Record], packs: Packs) -> dict[str, np.ndarray]:

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-VERSION = 1  # raise it when `same_picture` changes: workspaces keep its verdicts
+VERSION = 2  # raise it when `same_picture` changes: workspaces keep its verdicts
 SKETCH_SIDE = 16
 SEARCHES = 4
 FARTHEST = 6.0  # grey levels; sketches further apart are of no interest
@@ -75,9 +75,11 @@ def _agree_everywhere(first: Image.Image, second: Image.Image, size: tuple[int, 
         error = np.maximum(error - SHIFT / cell * np.minimum(_contrast(a), _contrast(b)), 0)
     colour = error.max(axis=2)
     grey = np.minimum(np.abs((a - b) @ LUMA), colour)
+    # Dark or faint pictures all lie within a few grey levels of each other, so they must agree more closely.
+    in_grey = min(2, 0.5 + float((a @ LUMA).std()) / 4)
     return all(
         values.mean() <= usual and values.max() <= least + OUTLIER * np.percentile(values, 90)
-        for values, usual, least in ((grey, 2, 4), (colour, 6, 10))  # codecs are rougher with colour
+        for values, usual, least in ((grey, in_grey, 4), (colour, 6, 10))  # codecs are rougher with colour
     )
 
 

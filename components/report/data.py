@@ -2,15 +2,10 @@
 
 import numpy as np
 
-from components.data.classes import images_by_class
+from components.data.classes import identities_of, images_by_class
 from components.data.examples import SPLITS, Index
 from components.figures.blocks import Block, Table, table
-
-AXES = {
-    "image": ("height", "width"),
-    "signal": ("steps", "channels"),
-    "volume": ("depth", "height", "width", "channels"),
-}
+from components.inputs import KINDS
 
 
 def images_table(index: Index) -> Table:
@@ -21,7 +16,7 @@ def images_table(index: Index) -> Table:
         for name in index.classes
     ]
     rows.append(["(all)", *(len(index.split(split)) for split in SPLITS), ""])
-    identities = [len({one.labels.identity for one in index.split(split)} - {None}) for split in SPLITS]
+    identities = [len(identities_of(index.split(split))) for split in SPLITS]
     rows += [["(identities)", *identities, ""]] if any(identities) else []
     return table("Examples by class", ["class", *SPLITS, "share"], rows, folded=len(rows) > 30)
 
@@ -29,5 +24,5 @@ def images_table(index: Index) -> Table:
 def describe_data(index: Index) -> list[Block]:
     shapes = [example.record.shape or (example.record.height, example.record.width) for example in index.examples]
     sizes = np.percentile(shapes, [0, 50, 100], axis=0).astype(int).T.tolist()
-    rows = [[axis, *own] for axis, own in zip(AXES[index.examples[0].record.kind], sizes, strict=True)]
+    rows = [[axis, *own] for axis, own in zip(KINDS[index.examples[0].record.kind].axes, sizes, strict=True)]
     return [images_table(index), table("Sizes", ["", "least", "median", "most"], rows)]

@@ -22,7 +22,7 @@ def write_card(folder: Path, manifest: Manifest, signatures: Table, others: Sequ
     plan = manifest.plan
     facts = [
         ["task", plan.task],
-        ["network", plan.name if plan.name == plan.backbone else f"{plan.name} on {plan.backbone}"],
+        ["network", plan.title],
         ["input size", " x ".join(map(str, plan.input_size))],
         ["first weights", _origin(manifest) + "; carried on from an earlier export" * (plan.inherited is not None)],
         ["filters inside", ", ".join(map(STEPS.name_of, plan.preprocess)) or "none"],

@@ -1,5 +1,6 @@
 """Predictions as a file of COCO results."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +14,17 @@ from components.files import write_json
 class CocoResults:
     """Ids are those of the COCO file `truth`. Without one, images go by their stems, and classes count from 1.
 
-    Each row also has the names, by which `convpipe score` matches it.
+    An image whose stem is taken goes by its path. Each row also has the names, by which `convpipe score` matches it.
     """
 
     def __init__(self, path: Path, classes: list[str], truth: Path | None) -> None:
-        if path.is_dir() or (path.exists() and read_bytes(path).lstrip()[:1] not in (b"[", b"")):
+        if path.is_dir() or (path.exists() and not _holds_results(path)):
             raise InputError(f"--coco {path}: it exists, and does not hold earlier results. Choose another name.")
         self.path, self.truth = path, truth
         self.rows: list[dict[str, Any]] = []
         self.categories: dict[str, Any] = {name: number for number, name in enumerate(classes, start=1)}
         self.images: dict[str, Any] = {}
+        self._first_of_stem: dict[int | str, Path] = {}
         if truth:
             content = coco.load_json(read_bytes(truth), truth)
             document = coco.as_document(content, truth)
@@ -48,8 +50,18 @@ class CocoResults:
 
     def _image_id(self, path: Path) -> Any:
         if not self.truth:
-            return int(path.stem) if path.stem.isdecimal() else path.stem
+            stem = int(path.stem) if path.stem.isdecimal() else path.stem
+            return stem if self._first_of_stem.setdefault(stem, path) == path else path.as_posix()
         found = self._finder.find(path.as_posix())
         if len(found) != 1:
             raise InputError(f"{path}: not one of the images of {self.truth}. Give only those, or leave out --ids.")
         return self.images[found[0]]
+
+
+def _holds_results(path: Path) -> bool:
+    """Some tools also write their labels as a JSON list."""
+    try:
+        rows = json.loads(read_bytes(path) or b"[]")
+    except ValueError:
+        return False
+    return isinstance(rows, list) and all(isinstance(row, dict) and {"image_id", "score"} <= row.keys() for row in rows)

@@ -20,8 +20,6 @@ class Drawings:
         for path in inputs:
             if path.is_dir() and folder.resolve().is_relative_to(path.resolve()):
                 raise InputError(f"{folder}: it lies in the input folder {path}. Choose a folder outside it.")
-        if folder.exists() and not folder.is_dir():
-            raise InputError(f"{folder}: it is a file. Choose a folder.")
         require_writable(folder)
 
     def save(self, opened: Opened, picture: Image.Image) -> Path:

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from components.data.signal_text import signal_rows
-from components.data.source import walk
+from components.data.signal_text import unlabelled_signals
 from components.errors import InputError, Unreadable
 from components.inputs.kind import Kind
 from components.ops import arrays, images
@@ -60,7 +59,7 @@ def _open_path(path: Path, kind: Kind) -> Iterator[Opened]:
     if not path.is_dir():
         yield from _open_file(path, path.name, kind)
         return
-    names = [name for name in walk(path) if Path(name).suffix.lower() in kind.suffixes]
+    names = kind.files_in(path)
     if not names:
         yield Opened({"path": str(path)}, partial(_fail, Unreadable(f"the folder holds no {kind.name}s")))
     for name in names:
@@ -77,7 +76,7 @@ def _open_file(path: Path, name: str, kind: Kind) -> Iterator[Opened]:
         elif kind.name == "image":
             yield Opened(origin, lambda: kind.decode(images.read_file(path)), name)
         elif suffix in kind.suffixes - {".npy"}:
-            for line, _, values in signal_rows(path):
+            for line, values in unlabelled_signals(path, kind.size[0]):
                 yield Opened(origin | {"line": line}, partial(kind.decode, arrays.encode(values)), name)
         else:
             yield from _each(origin, name, lambda: kind.accept(arrays.decode(images.read_file(path))))

@@ -5,8 +5,9 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from components.data.buckets import is_url
+from components.errors import require_known
 from components.serving.portable import FORMATS
-from components.settings import Settings, require_known
+from components.settings import Settings
 
 EVERY_CLASS = "*"
 Floors = dict[str, float | dict[str, float]]  # metric -> its floor, or the floors of some classes
@@ -15,6 +16,7 @@ Format = Annotated[str, AfterValidator(lambda name: require_known("format", name
 
 class ExportSettings(Settings):
     formats: list[Format] = Field(["saved_model"], min_length=1)
+    """That is always written; add [`onnx`, `litert`, `onnx_int8` or `litert_int8`](exports.md#onnx-and-litert)."""
 
     @property
     def portable(self) -> list[str]:
@@ -29,9 +31,11 @@ def _local(path: str) -> str:
 
 
 class PushSettings(Settings):
-    to: Annotated[str, AfterValidator(_local)] | None = Field(
-        None, min_length=1
-    )  # default: serving/NAME in the workspace
+    to: Annotated[str, AfterValidator(_local)] | None = Field(None, min_length=1)
+    """[The serving folder](retraining.md). Default: `serving/NAME` in the workspace."""
     min: Floors = Field(default_factory=dict)
-    max: dict[str, float] = Field(default_factory=dict)  # for the metrics of which less is better
-    override: str | None = Field(None, min_length=1)  # why the gate's comparisons do not hold for this one run
+    """`{METRIC: FLOOR}` or `{METRIC: {CLASS: FLOOR}}`: a model whose test figure is lower is not pushed."""
+    max: dict[str, float] = Field(default_factory=dict)
+    """`{METRIC: LIMIT}`, where less is better, as with `nme`."""
+    override: str | None = Field(None, min_length=1)
+    """By `--set` only: the reason to push although [the gate](retraining.md#the-gate) objects."""

@@ -8,21 +8,18 @@ from components.errors import InputError
 from components.figures.blocks import Gallery, picture, table
 from components.files import write_json
 from components.inputs import KINDS
-from components.inputs.kind import Kind
 from components.stages.job import Job, Summary
 from components.tasks import task_named
-from components.tasks.task import image_sizes
 from components.transforms import TRANSFORMS, Recipe, name_of
 from components.transforms.base import Sample
 
 PREVIEWS = 12
-PREVIEW_SIDE = 256
 
 
 def run(job: Job, task: str, seed: int, augment: Recipe) -> Summary:
     index, kind = Index.load(job.inputs["validate"]), task_named(task)
     examples, generator = index.split("train"), np.random.default_rng(seed)
-    inputs = _preview_kind(examples, kind.letterbox)
+    inputs = KINDS[examples[0].record.kind].for_previews([example.record for example in examples], kind.letterbox)
     for step in augment:
         if inputs.name not in step.kinds:
             fit = ", ".join(name for name, other in TRANSFORMS.items() if inputs.name in other.kinds)
@@ -53,13 +50,3 @@ def run(job: Job, task: str, seed: int, augment: Recipe) -> Summary:
             Gallery("Augmented samples", previews, caption, kind.picture_width),
         ]
     )
-
-
-def _preview_kind(examples: list[Example], letterbox: bool) -> Kind:
-    first = examples[0].record
-    if first.shape:
-        return KINDS[first.kind](
-            tuple(min(side, 1024 if first.kind == "signal" else 64) for side in first.shape[:-1]), first.shape[-1]
-        )
-    shape = np.median(image_sizes(examples), axis=0)
-    return KINDS[first.kind](tuple(np.ceil(shape * PREVIEW_SIDE / shape.max()).astype(int).tolist()), 3, letterbox)

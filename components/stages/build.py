@@ -17,7 +17,7 @@ from components.models.settings import ModelSettings
 from components.models.summary import summarise
 from components.report.findings import describe_findings, print_findings
 from components.serving.manifest import KERAS_FILE, Manifest, read_trained_on, write_trained_on
-from components.stages.job import Job, Summary
+from components.stages.job import PLAN, Job, Summary
 from components.tasks import task_named
 from components.tasks.method import Method
 from components.tasks.start import first_plan, inherit
@@ -37,10 +37,9 @@ def run(job: Job, task: str, seed: int, device: str, model: ModelSettings, prepr
     index, kind = Index.load(job.inputs["validate"]), task_named(task)
     parent = Manifest.load(job.parent).plan if job.parent else None
     plan = first_plan(kind, model, preprocess, parent, index, job.packs, device)
-    name = plan.name if plan.name == plan.backbone else f"{plan.name} on {plan.backbone}"
     size = " x ".join(map(str, plan.input_size))
     start = "the weights of an earlier export" if parent else ORIGINS[plan.weights]
-    progress.note(f"{name}, {start}, input {size}")
+    progress.note(f"{plan.title}, {start}, input {size}")
 
     if parent and parent.preprocess != plan.preprocess:
         theirs = ", ".join(map(STEPS.name_of, parent.preprocess)) or "no filters"
@@ -55,11 +54,11 @@ def run(job: Job, task: str, seed: int, device: str, model: ModelSettings, prepr
     if parent and job.parent:
         weights = keras.saving.load_model(job.parent / KERAS_FILE, compile=False)
         inherit(method, network, task_named(parent.task).method(parent), weights)
-    network.save(job.output / "model.keras")
-    write_json(job.output / "plan.json", plan, indent=2)
+    network.save(job.output / KERAS_FILE)
+    write_json(job.output / PLAN, plan, indent=2)
     write_trained_on(job.output, seen)
 
-    facts = [["model", name], ["start", start], ["input", size], ["weights", network.count_params()]]
+    facts = [["model", plan.title], ["start", start], ["input", size], ["weights", network.count_params()]]
     if plan.weights == "imagenet" and (source := architecture_named(plan.backbone).pretrained):
         facts.append(["source", f"{source.repository} ({source.licence})"])
     layers = [

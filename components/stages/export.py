@@ -26,19 +26,19 @@ from components.serving.signatures import describe_signatures
 from components.stages.job import Job, Summary
 from components.tasks import task_named
 from components.tasks.method import rows
-from components.tasks.task import Evaluation, Plan
+from components.tasks.task import Evaluation
 
 PARITY_EXAMPLES = 8
 
 
 def run(job: Job, export: ExportSettings) -> Summary:
-    index, plan = job.unseen_index(), read_json(job.inputs["build"] / "plan.json", Plan)
+    index, plan = job.unseen_index(), job.plan()
     evaluation = read_json(job.inputs["evaluate"] / "evaluation.json", Evaluation)
     task, folder = task_named(plan.task), job.output / SAVED_MODEL
-    model = keras.saving.load_model(job.inputs["train"] / "model.keras", compile=False)
+    model = keras.saving.load_model(job.inputs["train"] / KERAS_FILE, compile=False)
     graph = ServingGraph(model, task.method(plan), evaluation.calibration)
     graph.write(folder)
-    shutil.copy(job.inputs["train"] / "model.keras", folder / KERAS_FILE)
+    shutil.copy(job.inputs["train"] / KERAS_FILE, folder / KERAS_FILE)
     weights = content_id(b"".join(array.tobytes() for array in model.get_weights()))
     manifest = Manifest(f"{job.key}-{weights}", plan, evaluation.calibration, evaluation.test, evaluation.by_class)
     manifest.save(folder)

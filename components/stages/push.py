@@ -41,8 +41,8 @@ def _push(job: Job, manifest: Manifest, folder: ServingFolder, override: str | N
     served = Manifest.load(exports[number]) if number in exports else None
     if served and served.id == manifest.id:
         return Summary(result={"pushed": str(exports[number])})
-    if served and served.plan.task != manifest.plan.task:
-        reason = f"{exports[number]} serves a model for another job ({served.plan.task})."
+    if served and served.plan.job != manifest.plan.job:
+        reason = f"{exports[number]} serves a model for another job ({served.plan.job})."
         return Summary(refusal=_refusal([reason], ELSEWHERE))
 
     summary, verdict = Summary(), Verdict([], _plain_objections(manifest, served, folder), [number + 1])

@@ -1,11 +1,11 @@
 """Decide which examples count, in which split, and what the classes are."""
 
 from components import progress
-from components.data.array_kinds import of_one_kind
 from components.data.classes import class_findings, images_by_class, natural_order, with_one_spelling
 from components.data.copies import without_copies
 from components.data.examples import SPLITS, Example, Finding, Index
 from components.data.groups import group_keys, lookalike_findings, split_by_group, with_groups, without_foreign_splits
+from components.data.input_checks import darkness_findings, of_one_kind
 from components.data.settings import Shares
 from components.data.similarity import Similarity
 from components.errors import InputError, suggest
@@ -50,11 +50,7 @@ def run(
 
     counts = {split: len(index.split(split)) for split in SPLITS}
     shares = ", ".join(f"{count:,} {split}" for split, count in counts.items())
-    identities = len({example.labels.identity for example in index.examples} - {None})
-    census = [
-        progress.counted(*pair) for pair in ((len(index.classes), kind.class_noun), (identities, "identity")) if pair[0]
-    ]
-    progress.note("; ".join([*census, shares]))
+    progress.note("; ".join([*kind.census(index), shares]))
     print_findings(findings)
     blocks = describe_data(index) + describe_findings(findings) + picture_findings(findings, screened, kind, job.packs)
     return Summary(blocks, {"data": {"classes": index.classes, "examples": counts}}, findings)
@@ -91,6 +87,7 @@ def _of_wanted_classes(
 
 def _split(examples: list[Example], job: Job, shares: Shares, seed: int, findings: list[Finding]) -> list[Example]:
     similarity = Similarity(list({example.record.id: example.record for example in examples}.values()), job.packs)
+    findings += darkness_findings(similarity.sketches)
     originals = similarity.originals()
     keys = group_keys(examples, originals)
     examples, about_splits = without_foreign_splits(examples)

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
+from components.ops.likeness import LUMA
 from components.transforms.base import Transform
 
-TO_GREY = np.tile([0.299, 0.587, 0.114], (3, 1))
+TO_GREY = np.tile(LUMA, (3, 1))
 ABOUT_GREY_AXIS = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]]) / math.sqrt(3)
 
 

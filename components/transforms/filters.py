@@ -7,8 +7,10 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from components.errors import require_known
 from components.ops.filters.kernels import BORDERS, EDGE_SMOOTHING, KERNELS, gaussian
-from components.settings import Settings, Steps, require_known
+from components.ops.likeness import LUMA
+from components.settings import Settings, Steps
 
 Border = Annotated[str, AfterValidator(lambda name: require_known("border", name, BORDERS))]
 Sigma = Annotated[float, Field(ge=0.1, le=30)]
@@ -191,3 +193,18 @@ FILTERS: dict[str, type[Filter]] = {
 }
 STEPS = Steps("filter", FILTERS)
 Filters = list[Annotated[Filter, STEPS.validator, STEPS.serialiser]]
+
+
+def filtered(pixels: np.ndarray, steps: list[Filter]) -> np.ndarray:
+    """One picture of any size, in bytes. It comes back without channels if it is grey by then."""
+    import tensorflow as tf
+
+    is_grey = all(np.array_equal(pixels[..., 0], pixels[..., n]) for n in (1, 2))
+    planes = [tf.cast(pixels[None, ..., n : n + 1], tf.float32) for n in range(1 if is_grey else 3)]
+    for step in steps:
+        if step.mixes_channels and len(planes) == 3:
+            planes = [sum(plane * share for plane, share in zip(planes, LUMA, strict=True))]
+        for n in range(len(planes)):  # one at a time, which takes a third of the memory
+            planes[n] = step(planes[n])
+    pixels = np.concatenate([tf.cast(plane + 0.5, tf.uint8)[0] for plane in planes], axis=-1)
+    return pixels if len(planes) == 3 else pixels[..., 0]

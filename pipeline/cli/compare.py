@@ -3,7 +3,7 @@ from typing import Annotated, Any
 import typer
 
 from components.files import read_json
-from components.stages.job import Summary
+from components.stages.job import SUMMARY, Summary
 from pipeline.artifacts import Lineage
 from pipeline.cli.options import JsonOption, WorkspaceOption, print_json, print_rows
 from pipeline.reasons import file_changes, show
@@ -56,13 +56,13 @@ def _differing(first: dict[str, Any], second: dict[str, Any]) -> dict[str, list[
 
 
 def _made_with(run: Run, workspace: Workspace) -> dict[str, str | None]:
-    folder = workspace.artifact("ingest", run.key_of("ingest") or "none")
+    folder = run.artifact("ingest", workspace)
     lineage = Lineage.load(folder) if folder.exists() else None
     versions = {"convpipe's code": lineage.code, **lineage.libraries} if lineage else {}
     return {"started from": run.parent or run.files.get(str(run.config.model.weights)), **versions}
 
 
 def _data(run: Run, workspace: Workspace) -> dict[str, Any]:
-    path = workspace.artifact("validate", run.key_of("validate") or "none") / "summary.json"
+    path = run.artifact("validate", workspace) / SUMMARY
     data = read_json(path, Summary).result["data"] if path.exists() else {}
     return {"classes": data.get("classes"), **data.get("examples", {})}

@@ -21,12 +21,12 @@ def export(
     as_json: JsonOption = False,
 ) -> None:
     """Write an export for ONNX Runtime or LiteRT, checked against the SavedModel."""
+    folder = (output or Path(name.lower())).absolute()
     with Workspace.open(workspace or Workspace.around(model)) as place:
-        done = convert(model, name.lower(), (output or Path(name.lower())).absolute(), data, place)
-    found = done.measurement
+        found = convert(model, name.lower(), folder, data, place)
     if as_json:
-        print_json({"path": str(done.folder), **asdict(found)})
+        print_json({"path": str(folder), **asdict(found)})
         return
     sizes = {"size": f"{found.bytes / 2**20:.1f} MiB", "latency": f"{1000 * found.seconds:.1f} ms"}
     metrics: dict[str, Any] = found.metrics or {"metrics": "not measured: give --data, or the --workspace that made it"}
-    print_facts({**sizes, "gap": found.gap and f"{found.gap:.1e}", **metrics, "folder": done.folder})
+    print_facts({**sizes, "gap": found.gap and f"{found.gap:.1e}", **metrics, "folder": folder})

@@ -8,13 +8,13 @@ import typer
 from components.data.archives import is_archive, unpack
 from components.data.buckets import is_url, mirror
 from components.data.classes import natural_order
+from components.data.naming import default_name
 from components.data.readers import scan
 from components.data.source import Source
 from components.progress import counted, printable
 from components.tasks import default_augment, task_named
 from pipeline.cli.options import DataArgument
 from pipeline.config import load_config
-from pipeline.freeze import default_name
 
 TEMPLATE = """\
 # {found}
@@ -36,7 +36,7 @@ augment: {augment}
 
 model:
   # name: {model}
-{style}  # weights: imagenet  # or none; or serving, to carry on from the model in service
+{files}  # weights: imagenet  # or none; or serving, to carry on from the model in service
   # input_size: 224  # or [height, width]
 
 train:
@@ -55,11 +55,12 @@ def init(
     data: DataArgument, name: Annotated[str | None, typer.Option("--task", help="Default: from the data.")] = None
 ) -> None:
     """Print a commented config for some data."""
-    path = load_config(data, {"task": name}).data.path
+    settings = load_config(data, {"task": name}).data
+    path = settings.path
     with TemporaryDirectory() as scratch:
         local = str(mirror(path, Path(scratch) / "bucket")) if is_url(path) else path
         local = str(unpack(Path(local), Path(scratch) / "data")) if is_archive(local) else local
-        listing = scan(Source(local, wanted=name and task_named(name).labels))
+        listing = scan(Source(local, kind=settings.kind, wanted=name and task_named(name).labels), settings.format)
     task = task_named(name or listing.task)
     classes = natural_order(name for entry in listing.entries for name in entry.labels.class_names())
     found = (
@@ -75,5 +76,5 @@ def init(
     quoted = {key: printable(json.dumps(value, ensure_ascii=False)) for key, value in values.items()}
     facts = {"task": task.name, "format": listing.format, "model": task.usual_model}
     facts["limit"] = f"min: {{{task.figures[0]}: 0.9}}" if task.figures else f"max: {{{task.chosen_by}: 1}}"
-    facts["style"] = "  style: painting.jpg\n" * task.takes_style
+    facts["files"] = "".join(f"  {key}: {example}\n" for key, example in task.model_files.items())
     print(TEMPLATE.format(found=f"{found} in the format '{listing.format}'.", **facts, **quoted), end="")

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from components.data.source import walk
 from components.errors import InputError
 from components.inputs.photos import Images
 from components.models import ARCHITECTURES, canonical_name, create
@@ -53,7 +52,7 @@ def inspect(
     values = next(open_all(image, subject.kind)).values()
     with Workspace.open(workspace or Workspace.around(Path(model))) as place:
         if data:
-            names = [name for name in walk(data) if Path(name).suffix.lower() in subject.kind.suffixes]
+            names = subject.kind.files_in(data)
             opened = open_all([data / name for name in names[:: len(names) // MOST_SEARCHED + 1]], subject.kind)
             others = (found for one in islice(opened, MOST_SEARCHED) if (found := one.attempt()[0]) is not None)
         else:

@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Annotated
@@ -33,13 +34,15 @@ def predict(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Answer for each image or frame, one line each. An unreadable one gets an error, and the rest go on."""
-    if task_named(Manifest.load(find_export(model.expanduser())).plan.task).takes_style and not (draw or as_json):
+    task = task_named(Manifest.load(find_export(model.expanduser())).plan.task)
+    if task.answers_with_pictures and not (draw or as_json):
         raise InputError("This model's answers are pictures. Write them with --draw DIR, or print them with --json.")
     if runner:
         if draw or coco:
             raise InputError("--runner prints answers only. Leave out --draw and --coco.")
         cluster = ClusterSettings(runner=runner, runner_options=dict(one.partition("=")[::2] for one in options or ()))
-        _on_a_runner(cluster, model, inputs, threshold, workspace, as_json)
+        with Workspace.open(workspace) as place:
+            _print_all(task, predict_on(cluster, model, inputs, threshold, place), as_json)
         return
     loaded = Model(model)
     results = CocoResults(coco, loaded.classes, ids) if coco else None
@@ -65,19 +68,11 @@ def predict(
         results.write()
 
 
-def _on_a_runner(
-    cluster: ClusterSettings,
-    model: Path,
-    inputs: list[Path],
-    threshold: float | None,
-    workspace: Path | None,
-    as_json: bool,
-) -> None:
-    task, answered = task_named(Manifest.load(find_export(model)).plan.task), False
-    with Workspace.open(workspace) as place:
-        for prediction in predict_on(cluster, model, inputs, threshold, place):
-            _print(task, prediction, as_json)
-            answered = answered or "error" not in prediction
+def _print_all(task: Task, predictions: Iterable[Prediction], as_json: bool) -> None:
+    answered = False
+    for prediction in predictions:
+        _print(task, prediction, as_json)
+        answered = answered or "error" not in prediction
     if not answered:
         raise InputError("No input could be read. Check that the runner's workers see the same paths.")
 

@@ -8,7 +8,6 @@ from typing import Annotated, Literal
 import typer
 
 from pipeline.cli.options import SetOption, WorkspaceOption
-from pipeline.freeze import default_name
 from pipeline.schedule.rounds import Round, log
 from pipeline.schedule.timetable import Timetable
 from pipeline.schedule.units import crontab_line, systemd_units
@@ -39,7 +38,7 @@ def schedule(
             print(crontab_line(timetable, _command(one), Path.cwd()))
             return
         if form == "systemd":
-            print(systemd_units(timetable, _command(one), Path.cwd(), config.name or default_name(config.data.path)))
+            print(systemd_units(timetable, _command(one), Path.cwd(), config.title))
             return
     handlers = {number: signal.signal(number, lambda *_: one.stop.set()) for number in (signal.SIGTERM, signal.SIGINT)}
     try:

@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from pipeline import scoring
+from components.tasks.detect import scoring
 from pipeline.cli.options import JsonOption, print_facts, print_json
 
 

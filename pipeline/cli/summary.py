@@ -72,7 +72,7 @@ def _of_config(target: str, overrides: dict[str, Any], workspace: Path | None) -
         for stage in stages_until("validate"):
             run_stage(stage, run, place)
         index, task = (
-            Index.load(place.artifact("validate", str(run.key_of("validate")))),
+            Index.load(run.artifact("validate", place)),
             task_named(str(run.config.task)),
         )
         start_tensorflow()

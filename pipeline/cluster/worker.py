@@ -16,6 +16,7 @@ from components import progress
 from components.errors import ConvpipeError, InputError
 from components.files import write_json
 from components.runtime import silenced_stderr, start_tensorflow
+from components.stages.job import SUMMARY
 from pipeline.calls import call_stage
 from pipeline.cluster.loopback import confine
 from pipeline.cluster.places import scheduled_place
@@ -67,7 +68,7 @@ def _train(orders: Orders, reports: IO[str]) -> None:
         progress.console.quiet = not team.is_chief
         summary = call_stage(stage_named("train"), run, Workspace(orders.workspace), orders.output, orders.is_worker)
         if team.is_chief:
-            write_json(orders.output / "summary.json", summary)
+            write_json(orders.output / SUMMARY, summary)
         with suppress(*lost):  # another may have left already
             team.agree(0)  # nobody leaves while the chief is writing
         time.sleep(team.is_chief * orders.is_worker)  # the others would take its end for a failure

@@ -14,7 +14,7 @@ from components import progress
 from components.errors import ConvpipeError, InputError, Refused
 from pipeline.cleanup import collect
 from pipeline.config import Config, load_config, parse_overrides
-from pipeline.freeze import default_name, freeze
+from pipeline.freeze import freeze
 from pipeline.keys import lineages
 from pipeline.runs import Run, newest_first
 from pipeline.schedule.rest import wait_for_rest
@@ -46,7 +46,7 @@ class Round:
         """The exit status. No failure escapes, since the schedule must go on."""
         try:
             config = self.config()
-            name = config.name or default_name(config.data.path)
+            name = config.title
             with self.workspace:
                 self.workspace.create()
             with self.workspace.lock(f"schedule-{name}").acquire(blocking=False):

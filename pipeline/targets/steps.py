@@ -8,7 +8,7 @@ from pathlib import Path
 
 from components.cluster import ClusterSettings
 from pipeline.config import Config
-from pipeline.freeze import default_name, serving_folder
+from pipeline.freeze import serving_folder
 from pipeline.stages import STAGES
 from pipeline.workspace import Workspace
 
@@ -34,7 +34,7 @@ class Steps:
     @property
     def name(self) -> str:
         """Fit for a host's name, with room for endings."""
-        name = re.sub("[^a-z0-9]+", "-", (self.config.name or default_name(self.config.data.path)).lower())
+        name = re.sub("[^a-z0-9]+", "-", self.config.title.lower())
         return f"convpipe-{name[:24]}".replace("--", "-").rstrip("-")
 
     def in_order(self) -> list[Step]:

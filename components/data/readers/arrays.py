@@ -11,7 +11,7 @@ from typing import IO
 
 import numpy as np
 
-from components.data.array_kinds import as_image, kind_of_rows, label_names
+from components.data.array_kinds import as_images, kind_of_rows, label_names, white_of
 from components.data.examples import Entry, Labels, Listing, Shard
 from components.data.source import Source, split_named
 from components.errors import InputError, Unreadable
@@ -22,6 +22,7 @@ ROLES = {
     "labels": {"y", "labels", "label", "targets", "target"},
 }
 SHARD_BYTES, SHARD_ROWS = 2**28, 10_000
+SCALE_ROWS = 1000
 INSIDE = "#"  # between the name of an .npz file and that of its member
 
 
@@ -52,6 +53,8 @@ def scan(source: Source) -> Listing | None:
         kinds.add(kind)
         step = max(1, min(SHARD_ROWS, SHARD_BYTES // max(1, math.prod(shape[1:]) * dtype.itemsize)))
         common: Shard = {"values": values, "labels": partner, "kind": kind}
+        if kind == "image":  # once for the whole array, or a dark shard would be scaled unlike the others
+            common["white"] = white_of(_rows(source.root, values, 0, min(step, shape[0], SCALE_ROWS)))
         shards += [common | {"start": start, "stop": min(start + step, shape[0])} for start in range(0, shape[0], step)]
     if len(kinds) > 1:
         raise InputError(
@@ -67,18 +70,22 @@ def unpack(shard: Shard, root: Path) -> Iterator[tuple[Entry, bytes]]:
         _labels(root, str(shard["labels"])),
         split_named(_spaced(name)) or split_named(Path(_file(name)).stem),
     )
-    with _opened(root, name) as stream:
-        shape, fortran, dtype = arrays.read_header(stream)
-        size = math.prod(shape[1:]) * dtype.itemsize
-        if fortran:  # its rows are strewn all over the file
-            rows = np.frombuffer(stream.read(), dtype).reshape(shape, order="F")[start:stop]
-        else:
-            stream.seek(start * size, 1)
-            rows = np.frombuffer(stream.read((stop - start) * size), dtype).reshape(stop - start, *shape[1:])
-        pictures = as_image(rows) if shard["kind"] == "image" else None
+    rows = _rows(root, name, start, stop)
+    with _blaming(root / name):
+        pictures = as_images(rows, int(shard["white"])) if shard["kind"] == "image" else None
     for number, row in enumerate(rows, start):
         data = arrays.encode(row) if pictures is None else images.encode(next(pictures))
         yield Entry(f"{name.removesuffix('.npy')}{INSIDE}{number}", Labels(labels[number]), split), data
+
+
+def _rows(root: Path, name: str, start: int, stop: int) -> np.ndarray:
+    with _opened(root, name) as stream:
+        shape, fortran, dtype = arrays.read_header(stream)
+        if fortran:  # its rows are strewn all over the file
+            return np.frombuffer(stream.read(), dtype).reshape(shape, order="F")[start:stop]
+        size = math.prod(shape[1:]) * dtype.itemsize
+        stream.seek(start * size, 1)
+        return np.frombuffer(stream.read((stop - start) * size), dtype).reshape(stop - start, *shape[1:])
 
 
 def _array_names(source: Source) -> list[str]:

@@ -9,6 +9,7 @@ from components.data.examples import Finding, Labels, Listing, Point
 from components.data.source import Source, class_name
 from components.data.tables import FILE_TITLES, Columns, Row, plain, read_tables, rows_by_image
 from components.data.text import frame_of, number
+from components.errors import InputError
 
 AXIS = re.compile(r"(?P<axis>[xy])(?:[-_. ]+|(?=\d)|$)(?P<name>.*)|(?P<first>.+?)(?:[-_. ]+|(?<=\d))(?P<last>[xy])")
 SIGNS_OF_BOXES = re.compile(r"[xy](min|max)|b?box.*|w|h|label|class(name)?|category")
@@ -45,18 +46,27 @@ def _columns(header: list[str], path: Path, is_wanted: bool) -> Columns | None:
             axes[f"{found['axis'] or found['last']} {found['name'] or found['first'] or 'point'}"] = place
     pairs = {key: place for key, place in axes.items() if {f"x{key[1:]}", f"y{key[1:]}"} <= axes.keys()}
     file = next((titles.index(title) for title in FILE_TITLES if title in titles), None)
-    # One or two points may as well be a box.
-    could_be_boxes = len(pairs) <= 4 and (
-        any(SIGNS_OF_BOXES.fullmatch(title) or title == "width" for title in titles) or {"x 1", "y 1"} < pairs.keys()
-    )
-    if file is None or not pairs or (could_be_boxes and not is_wanted):
+    if file is None or not pairs or (_could_be_boxes(pairs, titles) and not is_wanted):
         return None
+    if lone := [header[place] for key, place in axes.items() if key not in pairs and key[2:] not in BOX_CORNERS]:
+        raise InputError(f"{path}: the column '{lone[0]}' is half of a point. Add its other axis, or rename it.")
+    return _without_a_box(pairs, titles) | {"file": file}
+
+
+def _could_be_boxes(pairs: Columns, titles: list[str]) -> bool:
+    """One or two points may as well be a box."""
+    has_signs = any(SIGNS_OF_BOXES.fullmatch(title) or title == "width" for title in titles)
+    return len(pairs) <= 4 and (has_signs or {"x 1", "y 1"} < pairs.keys())
+
+
+def _without_a_box(pairs: Columns, titles: list[str]) -> Columns:
+    """The points and the image's size, where the row may also hold the object's box."""
     points = {key: place for key, place in pairs.items() if key[2:] not in BOX_CORNERS}
     has_box = bool(points) and ("x min" in pairs or any(map(BOX_WIDTH.fullmatch, titles)))
     if points and "width" in titles and len(points) < len(pairs) and not has_box:  # it is the box's, not the image's
-        return points | {"file": file}
+        return points
     frame = {side: titles.index(side) for side in ("width", "height") if side in titles}
-    return (points if has_box else pairs) | {"file": file} | frame
+    return (points if has_box else pairs) | frame
 
 
 def _points(row: Row) -> tuple[Point, ...]:

@@ -11,7 +11,7 @@ from components.data.collector import Collector
 from components.data.examples import FRACTIONS, Box, Finding, Labels, Listing
 from components.data.finder import Finder
 from components.data.source import SPLIT_WORDS, Source, class_name, is_image, split_of, walk
-from components.data.text import BadAnnotation, fields_of, number, read_bytes, read_lines
+from components.data.text import BadAnnotation, fields_of, number, read_bytes, read_class_names, read_lines
 from components.errors import InputError
 from components.yaml_text import parse_yaml
 
@@ -128,7 +128,7 @@ def _names(source: Source, where: str, description: dict[str, Any], label_files:
         except ValueError as error:
             raise BadAnnotation(source.root / where, "`names` must be a list, or map numbers to names.") from error
     lists = {
-        tuple(class_name(line) for _, line in read_lines(source.root / name)): name
+        tuple(read_class_names(source.root / name)): name
         for name in source.files
         if name.lower().endswith(NAME_FILES) and name not in label_files
     }

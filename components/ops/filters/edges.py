@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import tensorflow as tf
 
-from components.errors import InputError, suggest
+from components.errors import InputError, require_known
 from components.ops.filters import kernels
 from components.ops.filters.linear import along, correlate_separable, in_strips, pad
 from components.ops.likeness import LUMA
@@ -22,8 +22,7 @@ def gradients(
     images: tf.Tensor, operator: str = "sobel", sigma: float = 1, border: str = "mirror"
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Along x and y, above 0 where the image gets brighter. `sigma` is that of the derivative of a Gaussian."""
-    if operator not in OPERATORS:
-        raise InputError(f"Unknown operator '{operator}'. {suggest(operator, OPERATORS)}")
+    require_known("operator", operator, OPERATORS)
     smooth = kernels.gaussian(sigma) if operator == "gaussian" else np.array(kernels.EDGE_SMOOTHING[operator])
     differ = kernels.gaussian(sigma, order=1) if operator == "gaussian" else np.array([-1, 0, 1])
     return correlate_separable(images, smooth, differ, border), correlate_separable(images, differ, smooth, border)

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import ArrayLike
 
-from components.errors import InputError, suggest
+from components.errors import InputError, require_known
 from components.ops.filters.kernels import BORDERS, KERNELS
 
 OUTPUTS = ("valid", "same", "full")
@@ -16,8 +16,7 @@ Margins = Sequence[tuple[int, int]]  # before and after, for the rows and for th
 
 def pad(images: tf.Tensor, margins: Margins, border: str = "mirror", value: float = 0) -> tf.Tensor:
     """`mirror` is c b | a b c | b a, and `replicate` a a | a b c | c c. A margin may be wider than the image."""
-    if border not in BORDERS:
-        raise InputError(f"Unknown border '{border}'. {suggest(border, BORDERS)}")
+    require_known("border", border, BORDERS)
     if border in ("zero", "constant"):
         return tf.pad(images, [(0, 0), *margins, (0, 0)], constant_values=value * (border == "constant"))
     for axis, (before, after) in enumerate(margins, start=1):
@@ -82,8 +81,7 @@ def in_strips(padded: tf.Tensor, rows: int, valid: Callable[[tf.Tensor], tf.Tens
 
 def as_kernel(kernel: ArrayLike) -> np.ndarray:
     if isinstance(kernel, str):
-        if kernel not in KERNELS:
-            raise InputError(f"Unknown kernel '{kernel}'. {suggest(kernel, KERNELS)}")
+        require_known("kernel", kernel, KERNELS)
         return KERNELS[kernel]
     matrix = np.atleast_2d(np.asarray(kernel, float))
     if matrix.ndim != 2 or not matrix.size:
@@ -93,8 +91,7 @@ def as_kernel(kernel: ArrayLike) -> np.ndarray:
 
 def _margin(size: int, output: str, turned: bool) -> tuple[int, int]:
     """An even kernel's centre is its entry size / 2, as in SciPy's ndimage."""
-    if output not in OUTPUTS:
-        raise InputError(f"Unknown output '{output}'. {suggest(output, OUTPUTS)}")
+    require_known("output", output, OUTPUTS)
     before = (size - turned) // 2
     return {"valid": (0, 0), "same": (before, size - 1 - before), "full": (size - 1, size - 1)}[output]
 

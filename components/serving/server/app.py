@@ -90,7 +90,7 @@ class Server:
         async with self.intake.body(request) as body:
             data = await uploaded(request, body)
             (answer,) = await self.desk.answers(version.model, [data])
-            if "image_bytes" in answer and "draw" not in request.query_params:
+            if version.model.task.answers_with_pictures and "draw" not in request.query_params:
                 return Response(answer["image_bytes"], headers=_headers(version), media_type="image/png")
             described = version.model.task.describe(answer, threshold)
             if "draw" in request.query_params:
