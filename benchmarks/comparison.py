@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 @dataclass(frozen=True)
 class Race:
-    """Each curve is rows of seconds since the command and the test figure then."""
+    """A point is the seconds since the command and the test figure then. Ours are whole runs, and theirs curves."""
 
     data: str
     metric: str
@@ -19,21 +19,19 @@ class Race:
 
     def rows(self):
         for rival, (*_, (their_seconds, goal)) in self.theirs.items():
-            for name, runs in self.ours.items():
-                enough = runs[runs[:, 1] >= goal]
-                seconds, figure = enough[enough[:, 0].argmin()] if len(enough) else runs[runs[:, 1].argmax()]
+            for name, (seconds, figure) in self.ours.items():
                 yield [
-                    f"{self.data}: {name} to the {self.metric} of {rival}",
+                    f"{self.data}, {self.metric}: {name}, beside {rival}",
                     f"{figure:.3f} in {seconds:.0f} s",
                     f"{goal:.3f} in {their_seconds:.0f} s",
-                    f"{their_seconds / seconds:.1f}x sooner" if len(enough) else "not reached",
+                    f"{their_seconds / seconds:.1f}x as soon" if figure >= goal else "not reached",
                 ]
 
     def draw(self, axes):
         for name, curve in self.theirs.items():
             axes.plot(*curve.T, ".--", label=name)
-        for name, curve in self.ours.items():
-            axes.plot(*curve.T, "o-", label=name)
+        for name, point in self.ours.items():
+            axes.plot(*point, "o", label=f"convpipe, {name}")
         axes.set(title=self.data, xlabel="seconds since the command", ylabel=f"test {self.metric}", xlim=0)
         axes.grid(alpha=0.25)
         axes.legend(frameon=False, loc="lower right")

@@ -17,16 +17,23 @@ from comparison import Race, write_comparison
 from measure import convpipe, output_of
 from PIL import Image
 
+from components.runtime import cpu_has
+
 HERE = Path(__file__).parent
 SEEDS = range(3)
 TIMM_MODELS = ("resnet18", "mobilenetv3_large_100")
 TIMM_SIZE, YOLO_MINUTES = 160, 30
-# Each is a whole run, from the command to the pushed model; {} is the default budget.
-CLASSIFIER_BUDGETS = [{"model.input_size": TIMM_SIZE, "train.freeze": "backbone"}, {"model.input_size": TIMM_SIZE}, {}]
-DETECTOR_MINUTES = 2
-FROM_RANDOM = {"model.weights": "none", "model.input_size": [256, 320]}  # as YOLO11n starts, and what it sees of 4:3
+# Each is a whole run, from the command to the pushed model.
+CLASSIFIERS = {
+    "the defaults": {},
+    f"frozen at {TIMM_SIZE} px": {"model.input_size": TIMM_SIZE, "train.freeze": "backbone"},
+}
+DETECTORS = {
+    "from ImageNet": {"train.minutes": 2},
+    "from random weights": {"model.weights": "none", "model.input_size": [256, 320], "train.minutes": 3},
+}
 RESNET_BATCH = 32
-PRECISIONS = ("float32", "mixed_bfloat16")
+PRECISIONS = ["float32"] + ["mixed_bfloat16"] * cpu_has("avx512_bf16")  # other processors only emulate it
 
 if len(sys.argv) != 5 or not all(sys.argv):
     sys.exit("Give both data folders: make bench CLASSES=photos/ BOXES=cells/")
@@ -82,8 +89,9 @@ def yolo_curve():
     return peer("yolo_train.py", scratch / "yolo", YOLO_MINUTES)
 
 
-def mean_points(budgets, metric):
-    return np.array([np.mean([(run["seconds"], run[metric]) for run in seeds], axis=0) for seeds in budgets])
+def mean_points(data, variants, varied, metric):
+    runs = {title: [our_run(data, settings | {varied: n}) for n in SEEDS] for title, settings in variants.items()}
+    return {title: np.mean([(run["seconds"], run[metric]) for run in own], axis=0) for title, own in runs.items()}
 
 
 def classifiers():
@@ -91,21 +99,12 @@ def classifiers():
         f"timm {model}": np.mean([kept(f"{model} {n}", lambda m=model, n=n: timm_curve(m, n)) for n in SEEDS], 0)
         for model in TIMM_MODELS
     }
-    runs = [[our_run(classes, budget | {"data.split_seed": n}) for n in SEEDS] for budget in CLASSIFIER_BUDGETS]
-    return Race(classes.name, "accuracy", {"convpipe": mean_points(runs, "accuracy")}, theirs)
-
-
-def short_runs(settings):
-    return [our_run(boxes, settings | {"train.minutes": DETECTOR_MINUTES, "seed": seed}) for seed in SEEDS]
+    return Race(classes.name, "accuracy", mean_points(classes, CLASSIFIERS, "data.split_seed", "accuracy"), theirs)
 
 
 def detectors():
     theirs = {"YOLO11n from random weights": np.array(kept("yolo11n", yolo_curve))}
-    runs = {
-        "convpipe from ImageNet": [short_runs({}), [our_run(boxes, {})]],
-        "convpipe from random weights": [short_runs(FROM_RANDOM)],
-    }
-    return Race(boxes.name, "AP", {title: mean_points(own, "ap") for title, own in runs.items()}, theirs)
+    return Race(boxes.name, "AP", mean_points(boxes, DETECTORS, "seed", "ap"), theirs)
 
 
 def latencies():
@@ -117,8 +116,7 @@ def latencies():
             f"latency {title}", lambda: json.loads(output_of(sys.executable, HERE / "latency.py", run["export"], photo))
         )
 
-    runs = {"the default detector": our_run(boxes, {}), "the one from random weights": short_runs(FROM_RANDOM)[0]}
-    ours = {title: measured(title, run) for title, run in runs.items()}
+    ours = {title: measured(title, our_run(boxes, settings | {"seed": 0})) for title, settings in DETECTORS.items()}
     return ours, kept("latency of yolo11n", lambda: peer("yolo_latency.py", scratch / "yolo", photo))
 
 

@@ -11,6 +11,9 @@ from components.runtime import cores, quiet_logging
 
 def spread(function: Callable[[Any], None], items: Sequence[Any], cluster: ClusterSettings) -> None:
     """The function writes its own files, since Beam's sinks do not work on every runner."""
+    if cluster.runner is None and len(items) == 1:  # nothing to spread, and Beam takes seconds to start
+        function(items[0])
+        return
     with quiet_logging():
         import apache_beam as beam
         from apache_beam.options.pipeline_options import PipelineOptions

@@ -70,11 +70,11 @@ def test_the_notebook_runs():
     assert names["answers"][0]["label"] == "3"
 
 
-def test_a_race_is_won_by_the_quickest_run_that_is_good_enough():
+def test_a_run_is_only_sooner_if_it_is_as_good_as_the_peers_last_model():
     race = runpy.run_path(ROOT / "benchmarks/comparison.py")["Race"]
-    ours = {"we": np.array([(10, 0.7), (40, 0.9), (25, 0.8)])}
-    theirs = {"a": np.array([(50, 0.95), (100, 0.8)]), "b": np.array([(80, 0.91)])}
+    ours = {"quick": np.array((10, 0.7)), "slow": np.array((25, 0.8))}
+    theirs = {"a": np.array([(50, 0.95), (100, 0.8)])}
     assert [row[1:] for row in race("data", "AP", ours, theirs).rows()] == [
-        ["0.800 in 25 s", "0.800 in 100 s", "4.0x sooner"],
-        ["0.900 in 40 s", "0.910 in 80 s", "not reached"],
+        ["0.700 in 10 s", "0.800 in 100 s", "not reached"],
+        ["0.800 in 25 s", "0.800 in 100 s", "4.0x as soon"],
     ]

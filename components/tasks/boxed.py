@@ -41,7 +41,7 @@ class BoxedTask(Task):
         return [
             {
                 "category_name": one["label"],
-                "bbox": [x0, y0, round(x1 - x0, 2), round(y1 - y0, 2)],
+                "bbox": [x0, y0, round(x1 - x0, 4), round(y1 - y0, 4)],
                 "score": one["score"],
             }
             for one in described["detections"]

@@ -137,7 +137,7 @@ class Detect(BoxedTask):
         count = answer["confident"] if threshold is None else (scores[: answer["count"]] >= threshold).sum()
         rows = zip(answer["labels"][:count], scores[:count].tolist(), answer["boxes"][:count].tolist(), strict=True)
         found = [
-            {"label": label.decode(), "score": score, "box": [round(x, 2) for x in box]} for label, score, box in rows
+            {"label": label.decode(), "score": score, "box": [round(x, 4) for x in box]} for label, score, box in rows
         ]
         return {"detections": found} | ({"truncated": True} if count == len(scores) else {})
 
