@@ -130,3 +130,12 @@ def test_two_runs_at_once_share_the_work_and_the_terminal_is_free_of_noise(colou
 def test_naming_the_device_that_auto_chose_trains_nothing(classifier, colours, classifier_workspace):
     again = convpipe.run(colours, QUICK | {"train.device": "cpu"}, classifier_workspace, until="train")
     assert stage(again, "train")["status"] == "cached"
+
+
+def test_a_path_is_never_read_as_a_pattern(colours, classifier, tmp_path):
+    odd = tmp_path / "photos [2] *?"
+    result = convpipe.run(shutil.copytree(colours, odd / "colours"), QUICK, odd / "workspace")
+    assert result.metrics == classifier.metrics
+    assert convpipe.load(result.pushed).predict(odd / "colours") == convpipe.load(classifier.export).predict(
+        odd / "colours"
+    )

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -28,10 +29,7 @@ class Model:
         self.manifest = Manifest.load(self.path)
         self.task = task_named(self.manifest.plan.task)
         self.classes = self.manifest.plan.classes
-        start_tensorflow()
-        import tensorflow as tf
-
-        self.graph = tf.saved_model.load(str(self.path))
+        self.graph = _load_graph(self.path)
         self.method = self.task.method(self.manifest.plan)
         self.kind = self.method.served_kind
 
@@ -89,3 +87,14 @@ class Model:
     def trained_on(self) -> set[str]:
         """The content ids of the images that the weights have seen."""
         return read_trained_on(self.path)
+
+
+def _load_graph(export: Path) -> Any:
+    start_tensorflow()
+    import tensorflow as tf
+
+    # Through a link, since TensorFlow reads the path as a pattern, and finds nothing in a folder such as "photos [2]".
+    with TemporaryDirectory() as folder:
+        link = Path(folder, "export")
+        link.symlink_to(export.resolve())
+        return tf.saved_model.load(str(link))
