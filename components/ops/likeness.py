@@ -76,7 +76,7 @@ def _agree_everywhere(first: Image.Image, second: Image.Image, size: tuple[int, 
     colour = error.max(axis=2)
     grey = np.minimum(np.abs((a - b) @ LUMA), colour)
     # Dark or faint pictures all lie within a few grey levels of each other, so they must agree more closely.
-    in_grey = min(2, 0.5 + float((a @ LUMA).std()) / 4)
+    in_grey = min(2, 0.2 + float((a @ LUMA).std()) / 4)
     return all(
         values.mean() <= usual and values.max() <= least + OUTLIER * np.percentile(values, 90)
         for values, usual, least in ((grey, in_grey, 4), (colour, 6, 10))  # codecs are rougher with colour
