@@ -18,6 +18,8 @@ from components.data.examples import Index
 from components.files import read_json
 from components.models import architecture_named
 from components.runtime import start_tensorflow
+from components.serving.manifest import KERAS_FILE
+from components.stages.job import PLAN, RECIPE
 from components.tasks import task_named
 from components.tasks.task import Plan
 from pipeline.config import load_config, parse_overrides
@@ -63,12 +65,12 @@ def shares_by_operation(stepper, batches, folder):
 with TemporaryDirectory() as folder, Workspace.open(folder) as workspace:
     data, overrides = sys.argv[1], parse_overrides(sys.argv[2:])
     paths = {stage["name"]: Path(stage["path"]) for stage in convpipe.run(data, overrides, folder, "build").stages}
-    plan, examples = read_json(paths["build"] / "plan.json", Plan), Index.load(paths["validate"]).split("train")
+    plan, examples = read_json(paths["build"] / PLAN, Plan), Index.load(paths["validate"]).split("train")
     task, settings = task_named(plan.task), load_config(data, overrides).train
-    method, model = task.method(plan), keras.saving.load_model(paths["build"] / "model.keras")
+    method, model = task.method(plan), keras.saving.load_model(paths["build"] / KERAS_FILE)
     defaults, precision = method.defaults(examples, "cpu"), hardware.fastest_precision("cpu", plan.backbone)
     recipe = resolve(settings, defaults, len(examples), precision, architecture_named(plan.backbone).rate, "cpu")
-    augment = read_json(paths["augment"] / "recipe.json", transforms.Recipe)
+    augment = read_json(paths["augment"] / RECIPE, transforms.Recipe)
     feed, size = Feed(task, method, workspace.packs, examples, augment, 0), recipe.batch_size
     list(feed.canvases(examples))  # decoded, as after the first epoch
     ready = cycle([feed.batch(step, size) for step in range(4)])

@@ -157,14 +157,22 @@ def test_another_file_is_never_taken_for_a_gallery(cli, face):
     assert Path("me.png").read_bytes() == data
 
 
-@pytest.mark.parametrize("separator", ["\t", " ", ";"])
-def test_a_file_of_pairs(cli, face, strangers, separator):
+@pytest.mark.parametrize(("separator", "cell"), [("\t", "{}"), (" ", "{}"), (";", "{}"), (",", '"{}"'), (",", "{}.0")])
+def test_a_file_of_pairs(cli, face, strangers, separator, cell):
     rows = [("5", "2")]
     for n in range(100, 105):
         rows += [(f"p{n}", "1", "2"), (f"P{n}", "3", "4"), *((f"p{n}", "1", f"p{n + 1}", k) for k in "12")]
-    Path("pairs.txt").write_text("\ufeffMy pairs\r\n" + "\r\n".join(map(separator.join, rows)))
+    lines = (separator.join(cell.format(one) if one.isdecimal() else one for one in row) for row in rows)
+    Path("pairs.txt").write_text("\ufeffMy pairs of 2026\r\n" + "\r\n".join(lines))
     found = json.loads(cli("faces", "pairs", face.export, strangers, "pairs.txt", "--json")[1])
     assert found["pairs"] == 20 and found["accuracy"] >= 0.9
+
+
+@pytest.mark.parametrize(("text", "cause"), [("name,first,second\n", "several pairs"), ("p100,n/a,2\n", "line 1")])
+def test_a_file_without_pairs_says_so(cli, face, strangers, text, cause):
+    Path("pairs.csv").write_text(text)
+    status, _, error = cli("faces", "pairs", face.export, strangers, "pairs.csv")
+    assert status == 2 and cause in error
 
 
 @pytest.mark.slow

@@ -45,12 +45,14 @@ def read(data, **settings):
     return result.task, result.data["classes"], [[point.place for point in one.labels.points] for one in examples]
 
 
-def write_coco(data, scale=1, more=()):
+def write_coco(data, scale=1, more=(), nowhere=0):
     annotations = [
         {"image_id": n, "category_id": 1, "bbox": [0, 0, 39 * scale, 29 * scale]}
         | {
             "keypoints": [
-                v for k, at in enumerate(own) for v in ((at[0] * scale, at[1] * scale, 1 + k % 2) if at else (0, 0, 0))
+                v
+                for k, at in enumerate(own)
+                for v in ((at[0] * scale, at[1] * scale, 1 + k % 2) if at else (nowhere, nowhere, 0))
             ]
         }
         for n, own in enumerate(PLACES)
@@ -77,9 +79,9 @@ def test_pts_counts_from_one(data, dress):
     }
 
 
-@pytest.mark.parametrize("scale", [1, 3])
-def test_coco_keypoints(data, scale):
-    write_coco(data, scale)
+@pytest.mark.parametrize(("scale", "nowhere"), [(1, 0), (3, -1), (1, None), (1, np.nan)])
+def test_coco_keypoints(data, scale, nowhere):
+    write_coco(data, scale, nowhere=nowhere)
     assert read(data) == ("landmarks", NAMES, PLACES)
     assert read(data, task="detect")[:2] == ("detect", ["cat"])
     write_coco(data, more=[4])

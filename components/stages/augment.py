@@ -8,7 +8,7 @@ from components.errors import InputError
 from components.figures.blocks import Gallery, picture, table
 from components.files import write_json
 from components.inputs import KINDS
-from components.stages.job import Job, Summary
+from components.stages.job import RECIPE, Job, Summary
 from components.tasks import task_named
 from components.transforms import TRANSFORMS, Recipe, name_of
 from components.transforms.base import Sample
@@ -30,7 +30,7 @@ def run(job: Job, task: str, seed: int, augment: Recipe) -> Summary:
         return np.concatenate([np.asarray(job.packs.picture(one.record, 48)).reshape(-1, 3) for one in some])
 
     augment = [step.fitted(colours) for step in augment]
-    write_json(job.output / "recipe.json", augment, Recipe)
+    write_json(job.output / RECIPE, augment, Recipe)
     progress.note(", ".join(map(name_of, augment)) or "none")
 
     def sample(example: Example | None = None) -> Sample:

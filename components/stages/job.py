@@ -12,7 +12,7 @@ from components.files import read_json
 from components.serving.manifest import read_trained_on
 from components.tasks.task import Plan
 
-PLAN, SUMMARY = "plan.json", "summary.json"
+PLAN, RECIPE, SUMMARY = "plan.json", "recipe.json", "summary.json"
 CHECKPOINTS = "checkpoints"  # the one folder of a stage's output that survives a restart
 
 

@@ -14,7 +14,7 @@ from components.figures.blocks import Block, Gallery, table
 from components.files import read_json, write_json
 from components.models import architecture_named
 from components.serving.manifest import KERAS_FILE
-from components.stages.job import CHECKPOINTS, Job, Summary
+from components.stages.job import CHECKPOINTS, RECIPE, Job, Summary
 from components.tasks import default_augment, task_named
 from components.tasks.method import Method
 from components.tasks.task import Task
@@ -45,7 +45,7 @@ def run(job: Job, seed: int, device: str, train: TrainSettings) -> Summary:
     recipe = resolve(train, defaults, len(examples), precision, architecture_named(plan.backbone).rate, device)
     _check_batch(recipe, method, team)
     _announce(recipe, len(examples), device, team)
-    augment = read_json(job.inputs["augment"] / "recipe.json", transforms.Recipe)
+    augment = read_json(job.inputs["augment"] / RECIPE, transforms.Recipe)
     is_usual = augment in ([], list(map(transforms.parse, default_augment(task, plan.kind))))
     feed = Feed(task, method, job.packs, examples, augment, seed, team.share, defaults.augment_until if is_usual else 1)
     log = Board(job.output / "tensorboard").add if train.tensorboard and team.is_chief else lambda check: None

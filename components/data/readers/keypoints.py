@@ -8,7 +8,7 @@ from components.data.readers import coco
 from components.data.source import Source, class_name
 from components.data.text import number, read_bytes
 
-HAS_POINTS = re.compile(rb'"keypoints"\s*:\s*\[\s*"?-?\d')
+HAS_POINTS = re.compile(rb'"keypoints"\s*:\s*\[\s*(?:"?-?\d|NaN|null)')
 
 
 def scan(source: Source) -> Listing | None:
@@ -38,12 +38,14 @@ def _category(annotation: dict[str, Any]) -> str:
 
 
 def _points(annotation: dict[str, Any], names: Any) -> list[Point]:
-    """A visibility of 0 is a point without a label. One that is hidden (1) has a place, and counts."""
+    """A visibility of 0 is a point without a label, whatever its place says. One that is hidden (1) counts."""
     values = annotation.get("keypoints") or [0] * 3 * len(names)
     if not isinstance(values, list) or not isinstance(names, list | None):
         raise ValueError("its keypoints, or their names, are not a list")
     names = names or range(1, len(values) // 3 + 1)
     if len(values) != 3 * len(names):
         raise ValueError(f"it has {len(values)} numbers for {len(names)} keypoints, which need three each")
-    triples = (map(number, values[start : start + 3]) for start in range(0, len(values), 3))
-    return [Point(class_name(str(n)), (x, y) if seen else None) for n, (x, y, seen) in zip(names, triples, strict=True)]
+    return [
+        Point(class_name(str(name)), (number(x), number(y)) if number(seen) else None)
+        for name, x, y, seen in zip(names, values[::3], values[1::3], values[2::3], strict=True)
+    ]

@@ -1,5 +1,6 @@
 """LFW's protocol: a file of pairs, in folds."""
 
+import csv
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -49,12 +50,17 @@ def score_pairs(recogniser: Recogniser, folder: Path, file: Path) -> dict[str, f
 def _read(file: Path, folder: Path) -> tuple[list[tuple[Photo, Photo]], np.ndarray]:
     """Rows are `NAME I J` or `NAME I OTHER J`. A first row `FOLDS COUNT` says that the folds follow each other."""
     by_number = _numbered_photos(folder)
-    pairs, stated = list[tuple[Photo, Photo]](), None
+    people, pairs, stated = {person for person, _ in by_number}, list[tuple[Photo, Photo]](), None
     for count, line in read_lines(file):
-        fields = [field for field in re.split(r"\s*[\t,;]\s*" if re.search(r"[\t,;]", line) else " ", line) if field]
+        try:
+            fields = _fields(line)
+        except csv.Error as error:
+            raise InputError(f"{file}, line {count}: {error}. Write one pair a line.") from error
+        if not fields:
+            continue
         if not pairs and all(map(str.isdecimal, fields)) and len(fields) < 3:
             stated = int(fields[0]) if len(fields) == 2 else None
-        elif pairs or fields[-1].isdecimal():  # not a title
+        elif pairs or class_name(fields[0]).casefold() in people or sum(map(str.isdecimal, fields)) > 1:  # no title
             fields = [*fields[:2], fields[0], fields[2]] if len(fields) == 3 else fields
             if len(fields) != 4 or not (fields[1].isdecimal() and fields[3].isdecimal()):
                 raise InputError(f"{file}, line {count}: write NAME I J, or NAME I OTHER J.")
@@ -62,8 +68,17 @@ def _read(file: Path, folder: Path) -> tuple[list[tuple[Photo, Photo]], np.ndarr
             if len(first) != 1 or len(second) != 1:
                 raise InputError(f"{file}, line {count}: {folder} lacks a photo NAME/..NUMBER of it, or has several.")
             pairs.append((first[0], second[0]))
+    if len(pairs) < 2:
+        raise InputError(f"{file}: it needs several pairs, one a line. Write NAME I J, or NAME I OTHER J.")
     places = np.arange(len(pairs))
-    return pairs, places * stated // max(len(pairs), 1) if stated else places % FOLDS
+    return pairs, places * stated // len(pairs) if stated else places % FOLDS
+
+
+def _fields(line: str) -> list[str]:
+    """Without quotes, and without the .0 that a table with empty cells gives its numbers."""
+    separator = next((mark for mark in "\t;," if mark in line), " ")
+    cells = map(str.strip, next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
+    return [re.sub(r"^(\d+)[.,]0+$", r"\1", cell) for cell in cells if cell]
 
 
 def _numbered_photos(folder: Path) -> dict[tuple[str, int], list[Photo]]:
