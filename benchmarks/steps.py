@@ -17,6 +17,7 @@ from components import transforms
 from components.data.examples import Index
 from components.files import read_json
 from components.models import architecture_named
+from components.prefetching import prefetch
 from components.runtime import start_tensorflow
 from components.serving.manifest import KERAS_FILE
 from components.stages.job import PLAN, RECIPE
@@ -32,7 +33,7 @@ import tensorflow as tf
 from tensorflow.tsl.profiler.protobuf.xplane_pb2 import XSpace
 
 from components.training import hardware
-from components.training.feed import Feed, prefetch
+from components.training.feed import Feed
 from components.training.phases import plan_phases
 from components.training.recipe import resolve
 from components.training.stepper import Stepper

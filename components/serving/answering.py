@@ -11,6 +11,7 @@ from components import progress
 from components.data.examples import Example
 from components.data.packs import Packs
 from components.inputs.kind import Kind
+from components.prefetching import prefetch
 from components.tasks.method import Method, rows
 from components.tasks.task import Answer
 
@@ -28,7 +29,7 @@ def answer_examples(graph: Any, method: Method, examples: Sequence[Example], pac
     needs_inputs = type(method).judged is not Method.judged  # otherwise a batch of large photos is not kept
 
     def inputs() -> Iterator[tuple[np.ndarray, Size]]:
-        for record in (example.record for example in examples):
+        for record in (example.record for example in examples):  # one at a time: an original may take 500 MB
             values = kind.decode(packs.original(record))
             waiting.append(values if needs_inputs else None)
             yield values, (record.height, record.width)
@@ -40,7 +41,7 @@ def answer_examples(graph: Any, method: Method, examples: Sequence[Example], pac
 def answer_roughly(graph: Any, kind: Kind, examples: Sequence[Example], packs: Packs) -> list[Answer]:
     """The answers to the canvases that training uses, which are quicker to get."""
     records = (example.record for example in examples)
-    canvases = ((kind.on_canvas(kind.stored(packs, one)), (one.height, one.width)) for one in records)
+    canvases = prefetch(lambda one: (kind.on_canvas(kind.stored(packs, one)), (one.height, one.width)), records)
     return list(_counted(_answer_canvases(graph, kind, canvases), len(examples)))
 
 

@@ -1,26 +1,22 @@
 """Batches. Each is a function of the seed and the step, so nothing here has to be saved to resume."""
 
 import math
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from components.data.examples import Example
 from components.data.packs import Packs
-from components.runtime import cores
+from components.prefetching import prefetch
 from components.tasks.method import HeadInputs, Method
 from components.tasks.task import Task
 from components.transforms.base import Sample, Transform, View
 
 CACHE_BYTES = 2**30
 Batch = tuple[Any, dict[str, np.ndarray]]  # canvases, or a list of features; and the targets
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Feed:
@@ -96,16 +92,3 @@ class Feed:
         if len(self._resized) * each < CACHE_BYTES:
             self._resized[record.id] = stored
         return stored
-
-
-def prefetch(make: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map`, on threads that stay a few items ahead."""
-    workers = min(8, max(1, cores() - 1))
-    pending: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(workers) as pool:
-        for item in items:
-            pending.append(pool.submit(make, item))
-            if len(pending) > workers + 1:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()

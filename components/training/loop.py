@@ -13,10 +13,11 @@ import tensorflow as tf
 from components import progress
 from components.data.examples import Example
 from components.errors import ConvpipeError, InputError, Preempted
+from components.prefetching import prefetch
 from components.runtime import cores
 from components.training.budget import seconds_per_call, seconds_per_step
 from components.training.checkpoint import Check, Checkpoint, State, Weights, assign, read
-from components.training.feed import Batch, Feed, prefetch
+from components.training.feed import Batch, Feed
 from components.training.optimizers import schedule
 from components.training.phases import Phase
 from components.training.preemption import noticing_sigterm
