@@ -24,7 +24,7 @@ from components.transforms.apply import augment
 NAMES = ["nose", "left_eye", "right_eye"]
 PLACES = [[(10.5 + n, 20.0), (5.0, 8.0 + n), None if n == 2 else (25.0, 9.0)] for n in range(8)]
 TASK = task_named("landmarks")
-ARROWS = {"model.backbone": "resnet8", "model.input_size": [64, 96], "train.steps": 450, "train.batch_size": 8}
+ARROWS = {"model.backbone": "resnet8", "model.input_size": [64, 96], "train.steps": 750, "train.batch_size": 8}
 
 
 def example(names, places, boxes=()):
@@ -179,7 +179,7 @@ def arrows(tmp_path_factory):
 
 @pytest.mark.slow
 def test_a_run_finds_the_points_in_the_originals_pixels(cli, arrows):
-    assert arrows.metrics["nme"] < 0.15 and arrows.data["classes"] == list(ARROW)
+    assert arrows.metrics["nme"] < 0.1 and arrows.data["classes"] == list(ARROW)
     labels, image = arrow(1001)
     save(image.resize((384, 288)), "large.png")
     found = json.loads(cli("predict", arrows.export, "large.png", "--json", "--draw", "drawn")[1])
