@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from lone_image import convolution_kernels
 
 from pipeline.config import load_config
 
@@ -28,3 +29,4 @@ def test_every_config_runs_shortened(path, imagenet):
     ]
     result = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
     assert (Path(result["pushed"]) / "saved_model.pb").is_file()
+    assert "ref" not in convolution_kernels(result["pushed"])

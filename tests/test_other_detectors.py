@@ -8,6 +8,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from lone_image import convolution_kernels
 from made_up_boxes import SMALL
 
 import convpipe
@@ -124,6 +125,7 @@ def test_it_learns_and_has_yolos_signature(name, boxes, detector):
         k: (v.shape, v.dtype) for k, v in yolos.items()
     }
     assert ("Recall of the proposals" in Path(result.report).read_text()) == (name == "faster_rcnn")
+    assert "ref" not in convolution_kernels(result.export)
 
 
 @pytest.mark.slow

@@ -16,6 +16,7 @@ import tensorflow as tf
 from components.data.examples import Example
 from components.models.assembly import HEAD, Blueprint, assemble
 from components.models.fusion import any_size, fused
+from components.models.twin_layers import Twin
 from components.models.windownet import DENSE, LAST_MAP, WINDOW
 from components.ops.boxes import area, convert_boxes
 from components.ops.regions import decode_boxes, encode_boxes
@@ -29,19 +30,30 @@ OBJECTS, RANDOM, HARD = 32, 32, 16  # crops of an image in a step; the last two 
 CODE_WEIGHTS = (5.0, 5.0, 2.5, 2.5)
 
 
-def convolutional(classifier: keras.Model, prepare: Prepare = fused) -> Callable[[tf.Tensor], tf.Tensor]:
+class SlidingDense(Twin):
+    """A dense layer is a filter as large as its input, which is `side` cells each way."""
+
+    def __init__(self, layer: keras.layers.Dense, side: int) -> None:
+        super().__init__(layer)
+        self.side = side
+
+    def compute_output_spec(self, x: keras.KerasTensor, training: bool = False) -> keras.KerasTensor:
+        return keras.KerasTensor((None, None, None, self.layer.units))
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        dense = self.layer
+        kernel = tf.reshape(dense.kernel, [self.side, self.side, -1, dense.units])
+        return dense.activation(tf.nn.bias_add(tf.nn.conv2d(tf.cast(x, tf.float32), kernel, 1, "VALID"), dense.bias))
+
+
+def convolutional(classifier: keras.Model) -> keras.Model:
     """From images of any size to [batch, rows, columns, outputs]: what the classifier gives for each window."""
     last = classifier.get_layer(LAST_MAP).output
-    trunk = prepare(any_size(keras.Model(classifier.input, last)))
-
-    def run(images: tf.Tensor) -> tf.Tensor:
-        x, side = tf.cast(trunk(images, training=False), tf.float32), last.shape[1]
-        for layer in map(classifier.get_layer, (*DENSE, HEAD)):  # a dense layer is a filter as large as its input
-            kernel, side = tf.reshape(layer.kernel, [side, side, -1, layer.units]), 1
-            x = layer.activation(tf.nn.bias_add(tf.nn.conv2d(x, kernel, 1, "VALID"), layer.bias))
-        return x
-
-    return run
+    trunk = any_size(keras.Model(classifier.input, last))
+    x, side = trunk.output, last.shape[1]
+    for name in (*DENSE, HEAD):
+        x, side = SlidingDense(classifier.get_layer(name), side)(x), 1
+    return keras.Model(trunk.input, x)
 
 
 class SlidingWindow(Method):
@@ -59,11 +71,11 @@ class SlidingWindow(Method):
 
     def network(self, model: keras.Model, prepare: Prepare = fused) -> Callable[..., Any]:
         """It gives [batch, windows, outputs] and, in training, the pyramid."""
-        everywhere = convolutional(model, prepare)
+        everywhere = prepare(convolutional(model))
 
         def run(canvases: tf.Tensor, training: bool = False) -> Any:
             levels = self.windows.pyramid(self.preprocessed(canvases))
-            maps = (everywhere(level) for level in levels)
+            maps = (everywhere(level, training=False) for level in levels)
             outputs = tf.concat([tf.reshape(x, [tf.shape(x)[0], -1, x.shape[-1]]) for x in maps], axis=1)
             outputs = tf.ensure_shape(outputs, [canvases.shape[0], len(self.windows.priors), None])
             return [tf.stop_gradient(outputs), *levels] if training else outputs
