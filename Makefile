@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-full lint docs bench
+.PHONY: install demo test test-smoke test-full lint docs bench
 
 install: .venv/installed
 
@@ -10,7 +10,7 @@ install: .venv/installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "convpipe needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
-	$(BIN)/python -m compileall -q convpipe pipeline components
+	$(BIN)/python -m compileall -q convpipe convpipe/pipeline convpipe/components
 	@touch $@
 
 demo: install
@@ -18,6 +18,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow'
+
+test-smoke: install
+	$(BIN)/pytest -m smoke
 
 .venv/installed-full: .venv/installed
 	$(BIN)/python -m pip install --quiet --editable '.[dev-full]'

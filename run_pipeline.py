@@ -2,7 +2,7 @@
 
 import sys
 
-from pipeline.cli.main import main
+from convpipe.pipeline.cli.main import main
 
 if __name__ == "__main__":
     main(["run", *sys.argv[1:]])

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from measure import convpipe
 
-from components.tasks import task_named
+from convpipe.components.tasks import task_named
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data")
@@ -22,7 +22,9 @@ for seed in range(options.seeds):
     with TemporaryDirectory() as workspace:
         command = ["run", options.data, "--workspace", workspace, "--set", f"{options.vary}={seed}", *passed_on]
         first, again = convpipe(*command), convpipe(*command)
-    figures = {name: first.result["metrics"][name] for name in task_named(first.result["task"]).headline}
+    figures = {
+        name: first.result["metrics"][name] for name in task_named(first.result["task"]).evaluator.metrics.headline
+    }
     rows.append(figures | {"seconds": first.seconds, "seconds when cached": again.seconds})
     stages = {stage["name"]: stage["seconds"] for stage in first.result["stages"]}
     print(f"seed {seed}:", ", ".join(f"{name} {value:.3f}" for name, value in rows[-1].items()), stages, flush=True)

@@ -22,12 +22,15 @@ def time_the_windows(model):
     import keras
     import tensorflow as tf
 
-    from components.models.fusion import fused
+    from convpipe.components.models.fusion import fused
 
-    method, classifier = model.method, keras.saving.load_model(model.path / "model.keras", compile=False)
-    canvases, count = tf.random.uniform([2, *method.kind.shape], 0, 255), len(method.windows.priors)
-    crops = method.windows.crops(method.windows.pyramid(canvases), np.tile(np.arange(count), (2, 1)))
-    together, apart = tf.function(method.network(classifier)), tf.function(fused(classifier))
+    network, classifier = (
+        model.task.network(model.spec),
+        keras.saving.load_model(model.path / "model.keras", compile=False),
+    )
+    canvases, count = tf.random.uniform([2, *network.modality.shape], 0, 255), len(network.windows.priors)
+    crops = network.windows.crops(network.windows.pyramid(canvases), np.tile(np.arange(count), (2, 1)))
+    together, apart = tf.function(network.forward(classifier)), tf.function(fused(classifier))
     batches = np.array_split(crops, len(crops) // 256)
     one, each = milliseconds(lambda: together(canvases)), milliseconds(lambda: list(map(apart, batches)), 5)
     print(f"{count:,} windows: {one / 2:.1f} ms in one pass, {each / 2:.0f} ms in batches of crops; {each / one:.1f}x")

@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import convpipe
-from components.data.examples import Index
-from components.tasks.face.thresholds import threshold_for
-from pipeline.config import parse_overrides
+from convpipe.components.data.examples import Index
+from convpipe.components.tasks.face.thresholds import threshold_for
+from convpipe.pipeline.config import parse_overrides
 
 SEEDS, GALLERIES = 3, 200
 

@@ -14,7 +14,7 @@ import skimage.feature
 from measure import convpipe
 from PIL import Image
 
-from components.transforms.noise import GaussianNoise, ImpulseNoise, SaltAndPepper
+from convpipe.components.transforms.noise import GaussianNoise, ImpulseNoise, SaltAndPepper
 
 photos = [Image.open(path).convert("L") for path in sorted(Path(sys.argv[1]).glob("*.[pj][np]g"))]
 with TemporaryDirectory() as folder:  # before this process grows, since a child starts with its parent's peak

@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import convpipe
-from components.data.examples import Index
+from convpipe.components.data.examples import Index
 
 
 def splits_of(data: Path, settings: dict) -> Index:

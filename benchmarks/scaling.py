@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from measure import convpipe
 
-from components.runtime import cores, gpu_ids
+from convpipe.components.runtime.devices import cores, gpu_ids
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data")

@@ -17,7 +17,7 @@ from comparison import Race, write_comparison
 from measure import convpipe, output_of
 from PIL import Image
 
-from components.runtime import cpu_has
+from convpipe.components.runtime.devices import cpu_has
 
 HERE = Path(__file__).parent
 SEEDS = range(3)

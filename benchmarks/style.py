@@ -9,23 +9,23 @@ import timeit
 from pathlib import Path
 
 import convpipe
-from components.ops.images import open_image
-from components.runtime import start_tensorflow
+from convpipe.components.ops.images import open_image
+from convpipe.components.runtime.startup import start_tensorflow
 
 start_tensorflow()
-from components.tasks.style.critic import Critic  # noqa: E402
-from components.tasks.style.painter import Level, Painter, levels  # noqa: E402
-from components.tasks.style.settings import STEPS, StyleOptions  # noqa: E402
+from convpipe.components.tasks.style.commands.optimizer import ImageOptimizer, Level, levels  # noqa: E402
+from convpipe.components.tasks.style.perceptual_loss import PerceptualLoss  # noqa: E402
+from convpipe.components.tasks.style.settings import STEPS, StyleOptions  # noqa: E402
 
 RATES, PATIENCE = (2, 4, 8), 5  # Adam gets each rate for that many times our time
 
 content, style, *export = map(Path, sys.argv[1:])
-photo, styles, critic = open_image(content, 512), [(open_image(style, 2048), 1)], Critic(StyleOptions())
+photo, styles, loss = open_image(content, 512), [(open_image(style, 2048), 1)], PerceptualLoss(StyleOptions())
 pixels = photo.width * photo.height
-list(Painter(critic, photo, styles, None).descend(Level(pixels, 1)))  # loads the weights
+list(ImageOptimizer(loss, photo, styles, None).descend(Level(pixels, 1)))  # loads the weights
 
-start, painter = time.monotonic(), Painter(critic, photo, styles, None)
-goal = [cost for level in levels(pixels, STEPS) for cost in painter.descend(level)][-1]
+start, optimizer = time.monotonic(), ImageOptimizer(loss, photo, styles, None)
+goal = [cost for level in levels(pixels, STEPS) for cost in optimizer.descend(level)][-1]
 ours = time.monotonic() - start
 print(f"coarse to fine: cost {goal:.3f} in {ours:.1f} s")
 
@@ -36,7 +36,7 @@ for path in export:
 
 for rate in RATES:
     start = time.monotonic()
-    for cost in Painter(critic, photo, styles, None).descend(Level(pixels, 10**6), lambda _, rate=rate: rate):
+    for cost in ImageOptimizer(loss, photo, styles, None).descend(Level(pixels, 10**6), lambda _, rate=rate: rate):
         if cost <= goal or time.monotonic() - start > PATIENCE * ours:
             break
     seconds = time.monotonic() - start

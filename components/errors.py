@@ -41,7 +41,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(choices) or '(none)'}."
 
 
-def require_known(kind: str, name: str, known: Iterable[str]) -> str:
+def require_known(noun: str, name: str, known: Iterable[str]) -> str:
     if name not in known:
-        raise InputError(f"unknown {kind} '{name}'. {suggest(name, known)}")
+        raise InputError(f"unknown {noun} '{name}'. {suggest(name, known)}")
     return name

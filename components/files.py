@@ -14,7 +14,7 @@ from typing import IO, Any, TypeVar, cast
 
 from pydantic import TypeAdapter
 
-from components.errors import InputError
+from convpipe.components.errors import InputError
 
 T = TypeVar("T")
 
@@ -61,16 +61,16 @@ def remove_folder(folder: Path) -> None:
 
 
 @cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
+def _adapter(type_: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(type_)
 
 
-def to_json(value: Any, kind: Any = None, indent: int | None = None) -> bytes:
-    return _adapter(cast(Any, kind or type(value))).dump_json(value, indent=indent)
+def to_json(value: Any, type_: Any = None, indent: int | None = None) -> bytes:
+    return _adapter(cast(Any, type_ or type(value))).dump_json(value, indent=indent, by_alias=True)
 
 
-def write_json(path: Path, value: Any, kind: Any = None, indent: int | None = None) -> None:
-    write_packed(path, to_json(value, kind, indent))
+def write_json(path: Path, value: Any, type_: Any = None, indent: int | None = None) -> None:
+    write_packed(path, to_json(value, type_, indent))
 
 
 def write_packed(path: Path, data: bytes) -> None:
@@ -79,10 +79,10 @@ def write_packed(path: Path, data: bytes) -> None:
         stream.write(gzip.compress(data, 1, mtime=0) if path.suffix == ".gz" else data)
 
 
-def read_json(path: Path, kind: type[T]) -> T:
+def read_json(path: Path, type_: type[T]) -> T:
     data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
     with _without_collection():
-        return cast(T, _adapter(cast(Any, kind)).validate_json(data))
+        return cast(T, _adapter(cast(Any, type_)).validate_json(data))
 
 
 @contextmanager

@@ -3,11 +3,23 @@
 from importlib import import_module
 from types import ModuleType
 
-from components.errors import ConvpipeError, InputError, Refused
 from convpipe import metrics, models, ops
-from pipeline.api import evaluate, load, run
+from convpipe.components.errors import ConvpipeError, InputError, Refused
+from convpipe.components.version import __version__
+from convpipe.pipeline.api import evaluate, load, run
 
-__all__ = ["ConvpipeError", "InputError", "Refused", "evaluate", "load", "metrics", "models", "ops", "run"]
+__all__ = [
+    "ConvpipeError",
+    "InputError",
+    "Refused",
+    "__version__",
+    "evaluate",
+    "load",
+    "metrics",
+    "models",
+    "ops",
+    "run",
+]
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -1,3 +1,3 @@
-from pipeline.cli.main import command
+from convpipe.pipeline.cli.main import command
 
 command()

@@ -4,13 +4,13 @@ An image is a path, a Pillow image, or an array or tensor of [H, W], [H, W, C] o
 with the same axes, in the image's own units, and nothing is clipped.
 """
 
-from components.runtime import start_tensorflow
+from convpipe.components.runtime.startup import start_tensorflow
 
 start_tensorflow()
 
-from components.models import custom  # noqa: E402
-from components.ops.filters import edges, kernels, linear, quality, smoothing  # noqa: E402
-from components.ops.filters.any_image import on_any_image  # noqa: E402
+from convpipe.components.models import custom  # noqa: E402
+from convpipe.components.ops.filters import edges, kernels, linear, quality, smoothing  # noqa: E402
+from convpipe.components.ops.filters.any_image import on_any_image  # noqa: E402
 
 KERNELS, gaussian_kernel, texture_bank = kernels.KERNELS, kernels.gaussian, kernels.texture_bank
 filter_layer = custom.filter_layer

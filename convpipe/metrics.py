@@ -1,16 +1,16 @@
 """Metrics, in NumPy."""
 
-from components.metrics.boxsets import BoxSet
-from components.metrics.classification import (
+from convpipe.components.metrics.boxsets import BoxSet
+from convpipe.components.metrics.classification import (
     accuracy,
     balanced_accuracy,
     calibration_error,
     confusion_matrix,
     precision_recall,
 )
-from components.metrics.coco import coco_metrics
-from components.metrics.intervals import bootstrap
-from components.metrics.voc import voc_ap
+from convpipe.components.metrics.coco import coco_metrics
+from convpipe.components.metrics.intervals import bootstrap
+from convpipe.components.metrics.voc import voc_ap
 
 __all__ = [
     "BoxSet",

@@ -1,5 +1,5 @@
 """The architectures, as Keras models."""
 
-from components.models import ARCHITECTURES, create
+from convpipe.components.models import ARCHITECTURES, create
 
 __all__ = ["ARCHITECTURES", "create"]

@@ -7,8 +7,8 @@ from typing import Literal, get_args, get_origin
 import yaml
 from pydantic_core import to_jsonable_python
 
-from components.settings import Settings
-from pipeline.config import Config
+from convpipe.components.settings import Settings
+from convpipe.pipeline.config import Config
 
 
 def rows(section, prefix=""):

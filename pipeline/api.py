@@ -4,14 +4,14 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from components.serving.model import Model
-from pipeline.assessment import Assessment, assess
-from pipeline.config import Target, load_config
-from pipeline.freeze import freeze
-from pipeline.result import Result
-from pipeline.runner import execute
-from pipeline.stages import stages_until
-from pipeline.workspace import Workspace
+from convpipe.components.inference.model import Model
+from convpipe.pipeline.assessment import Assessment, assess
+from convpipe.pipeline.config import Target, load_config
+from convpipe.pipeline.freeze import freeze
+from convpipe.pipeline.result import Result
+from convpipe.pipeline.runner import execute
+from convpipe.pipeline.stages import stages_until
+from convpipe.pipeline.workspace import Workspace
 
 Location = str | os.PathLike[str]
 

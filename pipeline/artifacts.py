@@ -9,10 +9,10 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from components import progress
-from components.data.examples import content_id
-from components.files import publish, read_json, write_json
-from components.stages.job import CHECKPOINTS
+from convpipe.components.data.examples import content_id
+from convpipe.components.files import publish, read_json, write_json
+from convpipe.components.stages.job import CHECKPOINTS
+from convpipe.components.terminal import progress
 
 FORMAT_VERSION = 1
 

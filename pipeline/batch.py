@@ -6,20 +6,25 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
-from components.cluster import ClusterSettings
-from components.files import write_packed
-from components.inputs import KINDS
-from components.serving.manifest import Manifest, find_export
-from components.serving.model import Model, Prediction
-from components.spreading import spread
-from pipeline.workspace import Workspace
+from convpipe.components.data.beam import beam_map
+from convpipe.components.files import write_packed
+from convpipe.components.inference.manifest import Manifest, find_export
+from convpipe.components.inference.model import Model
+from convpipe.components.modalities import MODALITIES
+from convpipe.components.settings.cluster import ClusterSettings
+from convpipe.pipeline.workspace import Workspace
 
 FILES_PER_BUNDLE = 256
 
+Line = tuple[dict[str, Any], str]  # one result, as JSON and as text
+
 
 @dataclass(frozen=True)
-class Predictor:
+class BundleJob:
+    """Predicts on one bundle of files, in a worker of the runner."""
+
     export: Path
     base: Path  # where relative paths start
     threshold: float | None
@@ -28,25 +33,27 @@ class Predictor:
     def __call__(self, bundle: tuple[int, list[Path]]) -> None:
         number, paths = bundle
         names = {str(self.base / path): str(path) for path in paths}
-        predictions = _loaded(self.export).predict(list(names), self.threshold)
-        lines = (json.dumps(one | {"path": names[one["path"]]}) + "\n" for one in predictions)
+        lines = []
+        for result in _loaded(self.export).results(list(names)):
+            result.input.origin["path"] = names[result.input.origin["path"]]
+            lines.append(json.dumps([result.to_json(self.threshold), result.to_line(self.threshold)]) + "\n")
         write_packed(self.scratch / f"{number}.jsonl", "".join(lines).encode())
 
 
 def predict_on(
     cluster: ClusterSettings, model: Path, inputs: Sequence[Path], threshold: float | None, workspace: Workspace
-) -> Iterator[Prediction]:
-    """In the order of the inputs. The workers hand their answers back through the workspace."""
+) -> Iterator[Line]:
+    """In the order of the inputs. The workers hand their results back through the workspace."""
     export = find_export(model).resolve()  # one version for all, even if another is pushed meanwhile
-    kind, files = KINDS[Manifest.load(export).plan.kind], []
+    modality, files = MODALITIES[Manifest.load(export).spec.modality], []
     for path in inputs:
-        inside = [path / name for name in kind.files_in(path)] if path.is_dir() else []
+        inside = [path / name for name in modality.files_in(path)] if path.is_dir() else []
         files += inside or [path]
     size = min(FILES_PER_BUNDLE, -(-len(files) // 4))
     bundles = list(enumerate(files[start : start + size] for start in range(0, len(files), size)))
     workspace.create()
     with TemporaryDirectory(dir=workspace.root, prefix=".predictions-") as scratch:
-        spread(Predictor(export, Path.cwd(), threshold, Path(scratch)), bundles, cluster)
+        beam_map(BundleJob(export, Path.cwd(), threshold, Path(scratch)), bundles, cluster)
         for number, _ in bundles:
             yield from map(json.loads, Path(scratch, f"{number}.jsonl").read_bytes().splitlines())
 

@@ -3,20 +3,23 @@
 from importlib import import_module
 from pathlib import Path
 
-from components.runtime import start_tensorflow
-from components.stages.job import Job, Summary
-from pipeline.keys import lineages
-from pipeline.runs import Run
-from pipeline.stages import Stage
-from pipeline.workspace import Workspace
+from convpipe.components.runtime.startup import start_tensorflow
+from convpipe.components.stages.job import Job, Summary
+from convpipe.components.tasks import task_named
+from convpipe.pipeline.keys import lineages
+from convpipe.pipeline.runs import Run
+from convpipe.pipeline.stages import Stage
+from convpipe.pipeline.workspace import Workspace
 
 
 def call_stage(stage: Stage, run: Run, workspace: Workspace, output: Path, is_worker: bool = False) -> Summary:
     if stage.tensorflow:
         start_tensorflow()
-    lineage, parent = lineages(run)[stage.name], Path(run.parent) if run.parent else None
+    lineage, parent = lineages(run, workspace)[stage.name], Path(run.parent) if run.parent else None
     folders = {name: workspace.artifact(name, key) for name, key in lineage.inputs.items()}
     job = Job(lineage.key, folders, output, workspace.packs, Path(run.data_root), parent, run.config.cluster, is_worker)
     settings = {key.rpartition(".")[2]: run.setting(key) for key in stage.settings}
-    summary: Summary = import_module(f"components.stages.{stage.name}").run(job, **settings)
+    if "task" in settings:
+        settings["task"] = task_named(settings["task"])
+    summary: Summary = import_module(f"convpipe.components.stages.{stage.name}").run(job, **settings)
     return summary

@@ -6,19 +6,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from components.data.examples import Index, Listing
-from components.errors import InputError
-from components.files import remove_folder
-from components.models.settings import RUN_PREFIX
-from components.serving.evidence import Evidence
-from components.serving.folder import ServingFolder
-from components.serving.manifest import MANIFEST, SAVED_MODEL, Manifest
-from pipeline.config import Config
-from pipeline.fingerprints import memory_file
-from pipeline.keys import lineages
-from pipeline.runs import Run, newest_first
-from pipeline.stages import STAGES
-from pipeline.workspace import Workspace
+from convpipe.components.data.examples import Index, Listing
+from convpipe.components.errors import InputError
+from convpipe.components.export.evidence import Evidence
+from convpipe.components.files import remove_folder
+from convpipe.components.inference.manifest import MANIFEST, SAVED_MODEL, Manifest
+from convpipe.components.models.settings import RUN_PREFIX
+from convpipe.components.registry.folder import ServingFolder
+from convpipe.pipeline.config import Config
+from convpipe.pipeline.fingerprints import memory_file
+from convpipe.pipeline.keys import lineages
+from convpipe.pipeline.runs import Run, newest_first
+from convpipe.pipeline.stages import STAGES
+from convpipe.pipeline.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def _unused(kept: list[Run], versions: list[Path], workspace: Workspace) -> Iter
     needed = {("listing", run.listing) for run in kept} | {(one.name, one.key) for run in kept for one in run.stages}
     for run in kept:
         if run.status in ("unfinished", "failed"):  # it may yet resume from its checkpoint
-            needed |= {(stage, lineage.key) for stage, lineage in lineages(run).items()}
+            needed |= {(stage, lineage.key) for stage, lineage in lineages(run, workspace).items()}
         if run.parent and Path(run.parent).is_relative_to(workspace.root / "artifacts"):
             needed.add(("export", Path(run.parent).parent.name))
     for stage in ("listing", *(stage.name for stage in STAGES)):

@@ -8,27 +8,29 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, ValidationError, field_validator, model_validator
 
-from components.cluster import ClusterSettings
-from components.data.buckets import is_url
-from components.data.naming import default_name
-from components.data.settings import DataSettings
-from components.data.source import SCHEMES
-from components.errors import InputError, require_known
-from components.models.settings import NAMED_WEIGHTS, RUN_PREFIX, ModelSettings
-from components.models.user_code import anchored
-from components.plugins import installed
-from components.serving.settings import ExportSettings, PushSettings
-from components.settings import Settings, describe
-from components.tasks import TASKS, task_named
-from components.tasks.settings import EvaluateSettings
-from components.training.settings import BUDGETS, TrainSettings
-from components.transforms import Recipe, name_of
-from components.transforms.filters import STEPS, Filters
-from components.yaml_text import parse_yaml
+from convpipe.components.data.naming import default_name
+from convpipe.components.data.settings import DataSettings
+from convpipe.components.data.source import SCHEMES
+from convpipe.components.data.storage.buckets import is_url
+from convpipe.components.errors import InputError, require_known
+from convpipe.components.export.settings import ExportSettings
+from convpipe.components.models.settings import NAMED_WEIGHTS, RUN_PREFIX
+from convpipe.components.models.user_code import anchored
+from convpipe.components.registry.settings import PushSettings
+from convpipe.components.runtime.plugins import installed
+from convpipe.components.settings import Settings, describe
+from convpipe.components.settings.cluster import ClusterSettings
+from convpipe.components.settings.yaml_text import parse_yaml
+from convpipe.components.tasks import TASKS, task_named
+from convpipe.components.tasks.sections import EvaluateSection, ModelSection, check_keys, model_files
+from convpipe.components.training.settings import BUDGETS, TrainSettings
+from convpipe.components.transforms import Augmentations, name_of
+from convpipe.components.transforms.filters import STEPS, Filters
 
 Target = str | os.PathLike[str] | Mapping[str, Any]
-TEXT_KEYS = ("name", "data.path", "data.group_by", "model.weights", "model.style", "push.to", "push.override")
-PATH_KEYS = (("data", "path"), ("model", "weights"), ("model", "style"), ("push", "to"))
+MODEL_FILES = [key for task in TASKS.values() for key in model_files(task)]
+PATH_KEYS = (("data", "path"), ("push", "to"), *(("model", key) for key in ("weights", *MODEL_FILES)))
+TEXT_KEYS = ("name", "data.group_by", "push.override", *map(".".join, PATH_KEYS))
 
 
 class Config(Settings):
@@ -43,11 +45,11 @@ class Config(Settings):
     data: DataSettings
     preprocess: Filters = Field(default_factory=list)
     """[Filters](filters.md) that are trained through and travel inside the export."""
-    augment: Recipe | None = None
+    augment: Augmentations | None = None
     """[The steps of the augmentation](#augmentation). Default: by task."""
-    model: ModelSettings = Field(default_factory=ModelSettings)
+    model: ModelSection = Field(default_factory=ModelSection)
     train: TrainSettings = Field(default_factory=TrainSettings)
-    evaluate: EvaluateSettings = Field(default_factory=EvaluateSettings)
+    evaluate: EvaluateSection = Field(default_factory=EvaluateSection)
     export: ExportSettings = Field(default_factory=ExportSettings)
     push: PushSettings = Field(default_factory=PushSettings)
     cluster: ClusterSettings = Field(default_factory=ClusterSettings)
@@ -55,6 +57,11 @@ class Config(Settings):
     @property
     def title(self) -> str:
         return self.name or default_name(self.data.path)
+
+    @property
+    def model_files(self) -> list[str]:
+        """The files that the task's own keys under `model` name."""
+        return [path for key in MODEL_FILES if (path := getattr(self.model, key))]
 
     @field_validator("name")
     @classmethod
@@ -78,33 +85,32 @@ class Config(Settings):
     def _fit_for_the_task(self) -> "Config":
         if self.task:
             task = task_named(self.task)
-            task.check_model(self.model)
+            metrics = task.evaluator.metrics
+            task.models.check(self.model)
             try:
-                task.options.model_validate(self.model.options)
+                task.models.options.model_validate(self.model.options)
             except ValidationError as error:
                 raise ValueError(describe(error, "model.options")) from error
-            for key in self.evaluate.model_dump(exclude_defaults=True).keys() - task.evaluate_keys:
-                raise ValueError(f"evaluate.{key} has no meaning for the task '{task.name}'. Leave it out")
-            if self.model.style and "style" not in task.model_files:
-                raise ValueError(f"model.style has no meaning for the task '{task.name}'. Set `task: style`")
-            if self.export.portable and not task.is_portable:
+            check_keys(task, "evaluate", self.evaluate)
+            check_keys(task, "model", self.model)
+            if self.export.portable and not task.models.is_portable:
                 raise ValueError(f"export.formats: a model of the task '{task.name}' is only a SavedModel")
             for name in self.push.max:
-                require_known("metric in push.max", name, task.lower_is_better)
+                require_known("metric in push.max", name, metrics.lower_is_better)
             for step in self.augment or ():
-                if step.joins not in (None, *task.joins):
+                if step.joins not in (None, *task.preprocessor.joins):
                     raise ValueError(
                         f"augment: {name_of(step)} shows several images, which the task '{task.name}' cannot label"
                     )
             for name, floor in self.push.min.items():
-                if name in task.lower_is_better:
+                if name in metrics.lower_is_better:
                     raise ValueError(f"push.min: a lower {name} is a better one, so its limit belongs in push.max")
                 if isinstance(floor, dict):
-                    require_known("metric of a class in push.min", name, task.class_figures)
-                elif name in task.class_figures and name not in task.figures:
+                    require_known("metric of a class in push.min", name, metrics.by_class)
+                elif name in metrics.by_class and name not in metrics.higher_is_better:
                     raise ValueError(f'push.min: {name} needs a class: {{{name}: {{CLASS: {floor}}}}}, or "*" for all')
                 else:
-                    require_known("metric in push.min", name, task.figures)
+                    require_known("metric in push.min", name, metrics.higher_is_better)
         return self
 
 
@@ -189,9 +195,21 @@ def _anchor_paths(values: dict[str, Any], base: Path) -> None:
 
 
 def absolute(path: Path) -> Path:
-    """Without "..", but with its last part as it is: a linked file's neighbours are those of the link."""
+    """Resolve all but the last part, so that the neighbours of a linked file are those of the link."""
     return path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name
 
 
 def _at_home(text: str) -> Path:
     return Path(text).expanduser() if text.partition("/")[0] == "~" else Path(text)
+
+
+def written_keys(section: Settings, prefix: str = "") -> list[str]:
+    """The dotted keys that the user gave a value. The others have whatever default this release has."""
+    keys = []
+    for name in sorted(section.model_fields_set):
+        value = getattr(section, name)
+        if isinstance(value, Settings):
+            keys += written_keys(value, f"{prefix}{name}.")
+        elif value is not None:
+            keys.append(prefix + name)
+    return keys

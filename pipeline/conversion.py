@@ -4,17 +4,17 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from components.data.examples import Example, Labels
-from components.errors import InputError, require_known
-from components.extras import require_extra
-from components.figures.blocks import table
-from components.serving.card import CARD, markdown
-from components.serving.evidence import Evidence
-from components.serving.measurement import Measurement, describe_formats
-from components.serving.model import Model
-from components.serving.portable import FORMATS
-from pipeline.assessment import unseen_examples
-from pipeline.workspace import Workspace
+from convpipe.components.data.examples import Example, Labels
+from convpipe.components.errors import InputError, require_known
+from convpipe.components.export.card import CARD, markdown
+from convpipe.components.export.evidence import Evidence
+from convpipe.components.export.formats import FORMATS
+from convpipe.components.export.measurement import Measurement, describe_formats
+from convpipe.components.figures.blocks import table
+from convpipe.components.inference.model import Model
+from convpipe.components.runtime.extras import require_extra
+from convpipe.pipeline.assessment import unseen_examples
+from convpipe.pipeline.workspace import Workspace
 
 
 def convert(export: Path, name: str, folder: Path, data: str | None, workspace: Workspace) -> Measurement:
@@ -23,20 +23,20 @@ def convert(export: Path, name: str, folder: Path, data: str | None, workspace: 
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder}: it exists, and nothing is replaced. Choose another --output.")
     model = Model(export)
-    if not (model.task.is_portable and all(step.is_portable for step in model.manifest.plan.preprocess)):
+    if not (model.task.models.is_portable and all(step.is_portable for step in model.manifest.spec.preprocess)):
         raise InputError(f"{export}: with its task or its filters, a model is only a SavedModel.")
-    from components.serving.portable.bundle import Material, write_bundle
+    from convpipe.components.export.portable import HeldOutData, write_portable
 
-    material = Material(*_examples(model, data, workspace), workspace.packs)
+    material = HeldOutData(*_examples(model, data, workspace), workspace.packs)
     if FORMATS[name].int8 and not (material.validation and material.test):
         raise InputError(
             f"{name} is fitted and checked on images, and {workspace.root} lacks this model's. Give the --workspace "
             "that made it, or labelled images that it has not trained on with --data."
         )
     with TemporaryDirectory() as scratch:
-        measurement = write_bundle(name, model, material, Path(scratch))
+        measurement = write_portable(name, model, material, Path(scratch))
         card = (model.path / CARD).read_text("utf-8") if (model.path / CARD).exists() else ""
-        own = describe_formats([measurement], model.task.headline)
+        own = describe_formats([measurement], model.task.evaluator.metrics.headline)
         text = markdown(table("This file", own.header, own.rows, own.caption))
         (Path(scratch) / CARD).write_text(f"{card}\n{text}", "utf-8")
         try:
@@ -49,7 +49,7 @@ def convert(export: Path, name: str, folder: Path, data: str | None, workspace: 
 
 
 def _examples(model: Model, data: str | None, workspace: Workspace) -> tuple[list[Example], list[Example]]:
-    """Those to fit the ranges of int8 to, which need no labels, and those to measure on."""
+    """The examples to calibrate int8 on, which need no labels, and the examples to measure on."""
     if data:
         examples = unseen_examples(model, data, workspace).examples
         return examples, examples

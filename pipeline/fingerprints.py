@@ -1,4 +1,4 @@
-"""Hashes of what an artifact is made from: files, our code and the libraries."""
+"""Hashes of files, remembered for as long as a file is unchanged."""
 
 import errno
 import math
@@ -6,16 +6,12 @@ import os
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from importlib import metadata
 from pathlib import Path
 
-import components
-from components.data.examples import content_id, file_id
-from components.files import read_json, write_json
-from components.runtime import cores
+from convpipe.components.data.examples import content_id, file_id
+from convpipe.components.files import read_json, write_json
+from convpipe.components.runtime.devices import cores
 
-LIBRARIES = ("tensorflow", "keras", "numpy", "pillow", "scikit-learn", "scipy", "tensorflow-datasets")
 # A file that was changed this recently could change again within the same tick of a coarse clock.
 SETTLED_NANOSECONDS = 2 * 10**9
 Memory = dict[str, tuple[str, str]]  # name -> (what stat said, content id)
@@ -55,20 +51,3 @@ def hash_files(
 
 def memory_file(root: Path, memory_folder: Path) -> Path:
     return memory_folder / f"{content_id(os.fsencode(root))}.json.gz"
-
-
-@cache
-def code_id() -> str:
-    root = Path(components.__file__).parent
-    return content_id(b"".join(path.read_bytes() for path in sorted(root.rglob("*.py"))))[:12]
-
-
-@cache
-def library_versions() -> dict[str, str]:
-    def version(name: str) -> str:
-        try:
-            return metadata.version(name)
-        except metadata.PackageNotFoundError:  # installed under another name, such as tensorflow-cpu
-            return metadata.version(metadata.packages_distributions()[name.replace("-", "_")][0])
-
-    return {name: version(name) for name in LIBRARIES}

@@ -4,27 +4,27 @@ import errno
 from dataclasses import replace
 from pathlib import Path
 
-from components import progress
-from components.data.archives import is_archive, unpack
-from components.data.buckets import is_url, mirror
-from components.data.examples import LISTING_FILE, Finding, Listing, content_id
-from components.data.readers import scan
-from components.data.source import Source
-from components.errors import InputError
-from components.extras import require_extra
-from components.files import to_json, write_packed
-from components.models.settings import RUN_PREFIX, SERVING
-from components.models.user_code import short_name, source_files
-from components.ops import images
-from components.runtime import gpu_ids
-from components.serving.folder import ServingFolder
-from components.serving.portable import FORMATS
-from components.tasks import TASKS, default_augment, plugged_in, task_named
-from pipeline.config import Config, validated
-from pipeline.fingerprints import hash_files
-from pipeline.parents import with_parent
-from pipeline.runs import Run, new_run_id
-from pipeline.workspace import Workspace
+from convpipe.components.data.examples import LISTING_FILE, Finding, Listing, content_id
+from convpipe.components.data.readers import scan
+from convpipe.components.data.source import Source
+from convpipe.components.data.storage.archives import is_archive, unpack
+from convpipe.components.data.storage.buckets import is_url, mirror
+from convpipe.components.errors import InputError
+from convpipe.components.export.formats import FORMATS
+from convpipe.components.files import to_json, write_packed
+from convpipe.components.models.settings import RUN_PREFIX, SERVING
+from convpipe.components.models.user_code import short_name, source_files
+from convpipe.components.ops import images
+from convpipe.components.registry.folder import ServingFolder
+from convpipe.components.runtime.devices import gpu_ids
+from convpipe.components.runtime.extras import require_extra
+from convpipe.components.tasks import TASKS, plugged_in, task_named
+from convpipe.components.terminal import progress
+from convpipe.pipeline.config import Config, validated, written_keys
+from convpipe.pipeline.fingerprints import hash_files
+from convpipe.pipeline.parents import with_parent
+from convpipe.pipeline.runs import Run, new_run_id
+from convpipe.pipeline.workspace import Workspace
 
 
 def freeze(config: Config, workspace: Workspace, quiet: bool = False) -> Run:
@@ -39,8 +39,11 @@ def freeze(config: Config, workspace: Workspace, quiet: bool = False) -> Run:
     if is_archive(target):
         workspace.create()
         target = str(unpack(Path(target), workspace.root / "unpacked" / _file_id(Path(target), workspace)))
-    source = Source(target, config.data.group_by, config.data.kind, config.task and task_named(config.task).labels)
+    source = Source(
+        target, config.data.group_by, config.data.kind, config.task and task_named(config.task).labels.label_type
+    )
     listing = scan(source, config.data.format)
+    written = written_keys(config)
     config = complete(config, listing, workspace)
     weights = config.model.weights_file
     is_file = bool(weights and Path(weights).is_file())
@@ -53,13 +56,12 @@ def freeze(config: Config, workspace: Workspace, quiet: bool = False) -> Run:
     workspace.create()
     key = _store(_identified(listing, source.root, workspace), workspace)
     files = {weights: _file_id(Path(weights), workspace)} if weights and is_file else {}
-    if style := config.model.style:
-        files[style] = _file_id(Path(style), workspace)
+    files |= {path: _file_id(Path(path), workspace) for path in config.model_files}
     if (network := config.model.network) and ":" in network:
         files[network] = f"{short_name(network)} ({_code_id(network, workspace)})"
     if (task := str(config.task)) not in TASKS:
         files[task] = f"{task} ({_code_id(plugged_in(task), workspace)})"
-    run = Run(new_run_id(), config, _device(config.train.device), str(source.root), key, files)
+    run = Run(new_run_id(), config, _device(config.train.device), str(source.root), key, files, written=written)
     run.in_service = ServingFolder(Path(str(config.push.to))).in_service()
     return with_parent(run, workspace) if config.model.weights == SERVING or (weights and not is_file) else run
 
@@ -70,7 +72,7 @@ def complete(config: Config, listing: Listing, workspace: Workspace) -> Config:
     values["task"] = config.task or listing.task
     values["name"] = config.title
     if config.augment is None:
-        values["augment"] = default_augment(task_named(values["task"]), listing.kind)
+        values["augment"] = task_named(values["task"]).preprocessor.augment_for(listing.modality)
     values["push"]["to"] = str(serving_folder(config, workspace))
     return validated(values)
 

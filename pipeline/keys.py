@@ -2,18 +2,21 @@
 
 from typing import Any
 
-from pipeline.artifacts import Lineage
-from pipeline.fingerprints import code_id, library_versions
-from pipeline.runs import Run
-from pipeline.stages import STAGES, Stage
+from convpipe.pipeline.artifacts import Lineage
+from convpipe.pipeline.dependencies import dependencies
+from convpipe.pipeline.runs import Run
+from convpipe.pipeline.stages import STAGES, Stage
+from convpipe.pipeline.workspace import Workspace
 
 
-def lineages(run: Run) -> dict[str, Lineage]:
-    """By stage, for the code and the libraries at hand."""
+def lineages(run: Run, workspace: Workspace) -> dict[str, Lineage]:
+    """Each stage's lineage, with the code and the libraries that are installed now."""
     keys, found = {"listing": run.listing}, {}
     for stage in STAGES:
         inputs = {name: keys[name] for name in stage.inputs}
-        found[stage.name] = Lineage(stage.name, _settings_by_key(stage, run), inputs, code_id(), library_versions())
+        found[stage.name] = Lineage(
+            stage.name, _settings_by_key(stage, run), inputs, *dependencies(stage, run, workspace)
+        )
         keys[stage.name] = found[stage.name].key
     return found
 

@@ -3,18 +3,18 @@
 from dataclasses import replace
 from pathlib import Path
 
-from components.data.examples import content_id
-from components.errors import InputError
-from components.models.settings import RUN_PREFIX, SERVING
-from components.serving.folder import ServingFolder
-from components.serving.manifest import SAVED_MODEL, Manifest, find_export
-from pipeline.keys import lineages
-from pipeline.runs import Run, find_run, newest_first
-from pipeline.workspace import Workspace
+from convpipe.components.data.examples import content_id
+from convpipe.components.errors import InputError
+from convpipe.components.inference.manifest import MANIFEST, SAVED_MODEL, Manifest, find_export
+from convpipe.components.models.settings import RUN_PREFIX, SERVING
+from convpipe.components.registry.folder import ServingFolder
+from convpipe.pipeline.keys import lineages
+from convpipe.pipeline.runs import Run, find_run, newest_first
+from convpipe.pipeline.workspace import Workspace
 
 
 def with_parent(run: Run, workspace: Workspace) -> Run:
-    """For weights that are `serving`, `run:ID` or a folder."""
+    """Find the export that the run starts from, where its weights are `serving`, `run:ID` or a folder."""
     weights = str(run.config.model.weights)
     if weights.startswith(RUN_PREFIX):
         key = find_run(weights.removeprefix(RUN_PREFIX), workspace).key_of("export")
@@ -27,9 +27,8 @@ def with_parent(run: Run, workspace: Workspace) -> Run:
         return _starting_at(run, Path(weights))
     folder = Path(str(run.config.push.to) if weights == SERVING else weights)
     newest = next(reversed(ServingFolder(folder).exports().values()), None)
-    return (_as_before(run, workspace) if folder == Path(str(run.config.push.to)) else None) or _starting_at(
-        run, newest
-    )
+    earlier = _as_before(run, workspace) if folder == Path(str(run.config.push.to)) else None
+    return earlier or _starting_at(run, newest)
 
 
 def _starting_at(run: Run, export: Path | None) -> Run:
@@ -38,12 +37,20 @@ def _starting_at(run: Run, export: Path | None) -> Run:
 
 
 def _as_before(run: Run, workspace: Workspace) -> Run | None:
-    """If only the version in service has changed since an earlier run, its start holds: a push starts no training."""
+    """With the data and the settings of an earlier run, it starts where that did. So a push causes no training."""
     weights = str(run.config.model.weights)
     for other in newest_first(workspace):
         if (other.listing, other.config.push.to) == (run.listing, run.config.push.to) and weights in other.files:
             same = replace(run, files=run.files | {weights: other.files[weights]}, parent=other.parent)
-            ours = lineages(same)
-            if ours["train"] == lineages(other)["train"] and workspace.artifact("build", ours["build"].key).exists():
+            ours = lineages(same, workspace)
+            is_built = workspace.artifact("build", ours["build"].key).exists()
+            if ours["train"] == lineages(other, workspace)["train"] and (is_built or _can_build_again(other)):
                 return same
     return None
+
+
+def _can_build_again(run: Run) -> bool:
+    """After an upgrade the run's artifacts have other names, but its parent may still be there."""
+    parent = Path(run.parent) if run.parent else None
+    is_there = parent is None or ((parent / MANIFEST).exists() and _starting_at(run, parent).files == run.files)
+    return is_there and run.key_of("build") is not None

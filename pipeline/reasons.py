@@ -4,11 +4,11 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from components.data.examples import Listing
-from components.progress import counted
-from pipeline.artifacts import Lineage
-from pipeline.runs import Run, newest_first
-from pipeline.workspace import Workspace
+from convpipe.components.data.examples import Listing
+from convpipe.components.terminal.progress import counted
+from convpipe.pipeline.artifacts import Lineage
+from convpipe.pipeline.runs import Run, newest_first
+from convpipe.pipeline.workspace import Workspace
 
 
 def why(lineage: Lineage, run: Run, workspace: Workspace) -> str:
@@ -27,8 +27,9 @@ def why(lineage: Lineage, run: Run, workspace: Workspace) -> str:
     elif changed:
         reasons.append(f"{changed[0]} changed")  # the later ones follow from it
     if not changed or changed == ["listing"]:
-        reasons += _changes(before.libraries, lineage.libraries)
-        reasons += ["convpipe's code changed"] * (before.code != lineage.code)
+        reasons += _changes({name: before.libraries.get(name) for name in lineage.libraries}, lineage.libraries)
+        if before.code != lineage.code:
+            reasons.append("convpipe's code changed")
     return ", ".join(reasons) or "the artifact format changed"
 
 

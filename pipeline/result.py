@@ -6,17 +6,17 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from components.data.buckets import is_url
-from components.data.examples import Finding
-from components.figures.blocks import Block, table
-from components.report.page import Page
-from components.serving.manifest import SAVED_MODEL
-from components.stages.job import Summary
-from components.tasks import task_named
-from pipeline.fingerprints import code_id, library_versions
-from pipeline.runs import Run
-from pipeline.stages import STAGES
-from pipeline.workspace import Workspace
+from convpipe.components.data.examples import Finding
+from convpipe.components.data.storage.buckets import is_url
+from convpipe.components.figures.blocks import Block, table
+from convpipe.components.inference.manifest import SAVED_MODEL
+from convpipe.components.report.page import Page
+from convpipe.components.stages.job import Summary
+from convpipe.components.tasks import task_named
+from convpipe.components.version import __version__
+from convpipe.pipeline.runs import Run
+from convpipe.pipeline.stages import STAGES
+from convpipe.pipeline.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def conclude(run: Run, summaries: dict[str, Summary], workspace: Workspace) -> R
         values["export"] = str(workspace.artifact("export", key) / SAVED_MODEL)
     run.metrics, run.validation_metrics, run.pushed = map(values.get, ("metrics", "validation_metrics", "pushed"))
     report = run.folder(workspace) / "report.html"
-    _page(run, summaries).write(report)
+    _page(run, summaries, workspace).write(report)
     run.save(workspace)
     stages = [{name: value for name, value in asdict(record).items() if name != "key"} for record in run.stages]
     return Result(str(report), run.id, str(run.config.task), stages, **values)
@@ -70,20 +70,21 @@ def located(findings: list[Finding], run: Run) -> list[dict[str, str]]:
     return [{"kind": one.kind, "path": str(root / one.path), "message": one.message} for one in findings]
 
 
-def _page(run: Run, summaries: dict[str, Summary]) -> Page:
+def _page(run: Run, summaries: dict[str, Summary], workspace: Workspace) -> Page:
     task = task_named(str(run.config.task))
     result_first = sorted(STAGES, key=lambda stage: stage.name not in ("evaluate", "push"))
     sections = {stage.title: summaries[stage.name].blocks for stage in result_first if stage.name in summaries}
-    sections = {title: blocks for title, blocks in sections.items() if blocks} | {"Lineage": _lineage(run)}
-    figures = {f"test {name}": run.metrics[name] for name in task.headline if run.metrics}
+    sections = {title: blocks for title, blocks in sections.items() if blocks} | {"Lineage": _lineage(run, workspace)}
+    figures = {f"test {name}": run.metrics[name] for name in task.evaluator.metrics.headline if run.metrics}
     figures = {name: math.nan if value is None else value for name, value in figures.items()}
     return Page(str(run.config.name), f"{task.name}, run {run.id}", figures, sections, run.message)
 
 
-def _lineage(run: Run) -> list[Block]:
+def _lineage(run: Run, workspace: Workspace) -> list[Block]:
     inputs = {stage.name: ", ".join(stage.inputs) for stage in STAGES}
     stages = [[r.name, r.status, r.reason, f"{r.seconds:.1f}", r.key, inputs[r.name]] for r in run.stages]
-    versions = {"convpipe's code": code_id(), "listing of the files": run.listing, **library_versions()}
+    versions = {"convpipe": __version__, "listing of the files": run.listing}
+    versions |= {name: version for one in run.made_with(workspace).values() for name, version in one.libraries.items()}
     config = [[key, value] for key, value in run.settings().items() if value is not None]
     config = [row for row in config if not row[0].startswith("cluster.")]  # a runner's options may be secret
     return [

@@ -4,20 +4,20 @@ import time
 from pathlib import Path
 from typing import Literal
 
-from components import progress
-from components.errors import Preempted, Refused
-from components.files import read_json, write_json
-from components.stages.job import SUMMARY, Summary
-from pipeline import artifacts
-from pipeline.calls import call_stage
-from pipeline.cluster.places import is_chief
-from pipeline.cluster.supervisor import needs_workers, supervise
-from pipeline.keys import lineages
-from pipeline.reasons import why
-from pipeline.result import Result, conclude
-from pipeline.runs import Run, StageRecord
-from pipeline.stages import Stage
-from pipeline.workspace import Workspace
+from convpipe.components.errors import Preempted, Refused
+from convpipe.components.files import read_json, write_json
+from convpipe.components.stages.job import SUMMARY, Summary
+from convpipe.components.terminal import progress
+from convpipe.pipeline import artifacts
+from convpipe.pipeline.calls import call_stage
+from convpipe.pipeline.cluster.places import is_chief
+from convpipe.pipeline.cluster.supervisor import needs_workers, supervise
+from convpipe.pipeline.keys import lineages
+from convpipe.pipeline.reasons import why
+from convpipe.pipeline.result import Result, conclude
+from convpipe.pipeline.runs import Run, StageRecord
+from convpipe.pipeline.stages import Stage
+from convpipe.pipeline.workspace import Workspace
 
 
 def execute(run: Run, stages: tuple[Stage, ...], workspace: Workspace, is_whole: bool = True) -> Result:
@@ -46,9 +46,9 @@ def execute(run: Run, stages: tuple[Stage, ...], workspace: Workspace, is_whole:
 
 
 def run_stage(stage: Stage, run: Run, workspace: Workspace) -> Summary:
-    """Also adds the stage's record to the run."""
+    """Run the stage or take its artifact, and add its record to the run."""
     started = time.monotonic()
-    lineage = lineages(run)[stage.name]
+    lineage = lineages(run, workspace)[stage.name]
     folder = workspace.artifact(stage.name, lineage.key)
     reason = None
 
@@ -82,7 +82,7 @@ def _assist(run: Run, stages: tuple[Stage, ...], workspace: Workspace) -> Result
     if last is not None:
         for stage in stages[:last]:  # whoever comes first makes these, and the others wait
             run_stage(stage, run, workspace)
-        folder = workspace.artifact(stages[last].name, lineages(run)[stages[last].name].key)
+        folder = workspace.artifact(stages[last].name, lineages(run, workspace)[stages[last].name].key)
         if not folder.exists():
             supervise(run, workspace, folder.with_suffix(".partial"))
     return Result("", run.id, str(run.config.task), [])

@@ -7,17 +7,25 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
-from components.errors import InputError
-from components.files import read_json, write_json
-from components.tasks.task import Metrics
-from pipeline.config import Config
-from pipeline.workspace import Workspace
+from convpipe.components.errors import InputError
+from convpipe.components.files import read_json, write_json
+from convpipe.components.metrics.values import Metrics
+from convpipe.pipeline.artifacts import Lineage
+from convpipe.pipeline.config import Config
+from convpipe.pipeline.workspace import Workspace
 
 FORMAT_VERSION = 1
+WRITTEN = "written.json"
+
+
+@dataclass(frozen=True)
+class WrittenKeys:
+    keys: list[str]
+    format_version: int = 1
 
 
 @dataclass(frozen=True)
@@ -50,13 +58,15 @@ class Run:
     validation_metrics: Metrics | None = None
     pushed: str | None = None
     format_version: int = FORMAT_VERSION
+    # The dotted keys that the user wrote. They go to a file of their own when a newly frozen run is saved.
+    written: Annotated[list[str] | None, Field(exclude=True)] = None
 
     def setting(self, key: str) -> Any:
         return self.device if key == "device" else attrgetter(key)(self.config)
 
     def settings(self) -> dict[str, Any]:
         """All of them as plain values, by dotted key."""
-        return dict(_flatten(self.config.model_dump(mode="json"))) | {"device": self.device}
+        return dict(flatten(self.config.model_dump(mode="json"))) | {"device": self.device}
 
     def key_of(self, stage: str) -> str | None:
         return next((record.key for record in self.stages if record.name == stage), None)
@@ -65,15 +75,27 @@ class Run:
         """It does not exist if the run never got there."""
         return workspace.artifact(stage, self.key_of(stage) or "none")
 
+    def made_with(self, workspace: Workspace) -> dict[str, Lineage]:
+        """By stage, the lineages of the artifacts that it made or took, and that are still there."""
+        folders = {record.name: workspace.artifact(record.name, record.key) for record in self.stages}
+        return {stage: Lineage.load(folder) for stage, folder in folders.items() if folder.exists()}
+
     def folder(self, workspace: Workspace) -> Path:
         return workspace.runs / self.id
 
     def save(self, workspace: Workspace) -> None:
         write_json(self.folder(workspace) / "run.json", self, indent=2)
+        if self.written is not None:
+            write_json(self.folder(workspace) / WRITTEN, WrittenKeys(self.written), indent=2)
+
+    def stored_keys(self, workspace: Workspace) -> list[str] | None:
+        """`written`, as it was saved. Runs of convpipe 0.1 have none."""
+        path = self.folder(workspace) / WRITTEN
+        return read_json(path, WrittenKeys).keys if path.exists() else None
 
 
 def new_run_id() -> str:
-    """Sorts by time."""
+    """Ids sort by the time at which they were made."""
     now = datetime.now(UTC)
     return f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 3907:02x}{secrets.token_hex(2)}"
 
@@ -85,7 +107,7 @@ def newest_first(workspace: Workspace) -> Iterator[Run]:
 
 
 def find_run(text: str, workspace: Workspace) -> Run:
-    """By its id, or by a start or an end of it that no other has."""
+    """The run with that id, or the only one whose id starts or ends so."""
     found = [run for run in newest_first(workspace) if run.id.startswith(text) or run.id.endswith(text)]
     if len(found) != 1:
         raise InputError(
@@ -94,9 +116,9 @@ def find_run(text: str, workspace: Workspace) -> Run:
     return found[0]
 
 
-def _flatten(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flatten(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in values.items():
         if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{key}.")
+            yield from flatten(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from components.errors import InputError, suggest
+from convpipe.components.errors import InputError, suggest
 
 
 @dataclass(frozen=True)
@@ -13,6 +13,7 @@ class Stage:
     title: str  # of its part of the report
     inputs: tuple[str, ...]
     settings: tuple[str, ...]  # keys of the frozen config
+    task_parts: tuple[str, ...] = ()  # the parts of the task that no earlier stage uses; their code enters its key
     tensorflow: bool = False
     has_workers: bool = False  # it can run in several processes, and on GPUs
     action: bool = False  # it has no artifact, and looks at the world every time
@@ -25,18 +26,27 @@ STAGES = (
         "Data",
         ("ingest",),
         ("task", "data.splits", "data.split_seed", "data.classes", "data.group_by", "data.max_bad"),
+        ("labels", "preprocessor"),
     ),
     Stage("augment", "Augmentation", ("validate",), ("task", "seed", "augment")),
-    Stage("build", "Model", ("validate",), ("task", "seed", "device", "model", "preprocess"), tensorflow=True),
+    Stage(
+        "build",
+        "Model",
+        ("validate",),
+        ("task", "seed", "device", "model", "preprocess"),
+        ("models", "prediction"),
+        tensorflow=True,
+    ),
     Stage(
         "train",
         "Training",
         ("validate", "augment", "build"),
         ("seed", "device", "train"),
+        ("objective", "evaluator"),
         tensorflow=True,
         has_workers=True,
     ),
-    Stage("evaluate", "Evaluation", ("validate", "build", "train"), ("evaluate",), tensorflow=True),
+    Stage("evaluate", "Evaluation", ("validate", "build", "train"), ("evaluate",), ("reporter",), tensorflow=True),
     Stage("export", "Export", ("validate", "build", "train", "evaluate"), ("export",), tensorflow=True),
     Stage("push", "Serving", ("validate", "export"), ("push",), action=True),
 )

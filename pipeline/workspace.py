@@ -9,10 +9,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from components.data.packs import Packs
-from components.data.source import WORKSPACE_MARKER
-from components.errors import ConvpipeError, InputError
-from components.files import read_json, write_json
+from convpipe.components.data.source import WORKSPACE_MARKER
+from convpipe.components.data.storage.packs import Packs
+from convpipe.components.errors import ConvpipeError, InputError
+from convpipe.components.files import read_json, write_json
 
 FORMAT_VERSION = 1
 DEFAULT = "convpipe-workspace"

@@ -8,7 +8,7 @@ from made_up import QUICK, write_classes
 from made_up_boxes import SCENES, SMALL, write_layout
 
 import convpipe
-from components.runtime import start_tensorflow
+from convpipe.components.runtime.startup import start_tensorflow
 
 start_tensorflow()  # before any test module imports it, so that it is set up as the command sets it up
 
@@ -29,7 +29,7 @@ def shared():
 @pytest.fixture(scope="session")
 def imagenet():
     """Call it with a model's name to have that model's weights at hand."""
-    from components.models.pretrained import download
+    from convpipe.components.models.pretrained import download
 
     def fetch(name):
         try:
@@ -90,7 +90,7 @@ def python_with(tmp_path_factory):
 @pytest.fixture
 def cli(capfd):
     """Runs the command in this process, and gives its exit status, standard output and standard error."""
-    from pipeline.cli.main import main
+    from convpipe.pipeline.cli.main import main
 
     def call(*arguments):
         capfd.readouterr()

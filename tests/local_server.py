@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import uvicorn
 
-from components.serving.server.app import Server
+from convpipe.components.server.app import Server
 
 
 @contextmanager

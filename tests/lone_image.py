@@ -7,7 +7,7 @@ import sys
 ANSWER = """
 import sys, convpipe, numpy as np
 model = convpipe.load(sys.argv[1])
-shape = model.kind.shape
+shape = model.modality.shape
 model.graph.answer(np.zeros((1, *shape), "float32"), np.array([shape[:2]], "int32"))
 """
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from components.data.examples import Index
+from convpipe.components.data.examples import Index
 
 COLOURS = {"blue": (40, 60, 200), "green": (40, 190, 60), "red": (200, 50, 40)}
 QUICK = {"model.name": "resnet8", "model.input_size": 16, "train.steps": 40, "train.batch_size": 8}

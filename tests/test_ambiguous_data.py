@@ -9,9 +9,9 @@ from made_up import findings, index_of, photo, save, write_classes
 from made_up_boxes import paint, scenes, voc_xml, write_layout, write_text
 
 import convpipe
-from components.data import finder
-from components.data.readers import scan
-from components.data.source import Source
+from convpipe.components.data.parsing import finder
+from convpipe.components.data.readers import scan
+from convpipe.components.data.source import Source
 
 BOX = "0 .5 .5 .3 .3"
 

@@ -12,13 +12,13 @@ from local_server import serving
 from made_up import findings, index_of
 
 import convpipe
-from components.data.signal_text import signal_rows
-from components.inputs import KINDS
-from components.ops.arrays import resample
-from components.serving.inputs import open_all
-from components.transforms import TRANSFORMS, parse
-from components.transforms.base import Sample
-from pipeline.workspace import Workspace
+from convpipe.components.data.parsing.signal_text import signal_rows
+from convpipe.components.inference.inputs import open_all
+from convpipe.components.modalities import MODALITIES
+from convpipe.components.ops.arrays import resample
+from convpipe.components.transforms import TRANSFORMS, parse
+from convpipe.components.transforms.base import Sample
+from convpipe.pipeline.workspace import Workspace
 
 GENERATOR = np.random.default_rng(0)
 LABELS = np.arange(40) % 2
@@ -117,7 +117,7 @@ def test_bad_arrays_get_their_cause(arrays, cause):
 def test_arrays_of_pictures_are_images():
     np.savez("a.npz", x=GENERATOR.random((40, 12, 12)), y=LABELS)
     kinds = [
-        index_of(convpipe.run("a.npz", more, until="ingest"), "ingest").examples[0].record.kind
+        index_of(convpipe.run("a.npz", more, until="ingest"), "ingest").examples[0].record.modality
         for more in ({}, {"data.kind": "signal"})
     ]
     assert kinds == ["image", "signal"]
@@ -174,7 +174,7 @@ def test_volumes_run():
 def test_the_export_resamples_as_training_does(kind, shape, size):
     values = np.random.default_rng(1).normal(size=shape).astype("float32")
     assert np.allclose(
-        KINDS[kind](size, shape[-1]).fit(tf.constant(values[None]))[0], resample(values, size), atol=1e-5
+        MODALITIES[kind](size, shape[-1]).fit(tf.constant(values[None]))[0], resample(values, size), atol=1e-5
     )
 
 
@@ -185,7 +185,7 @@ def test_each_transform_acts_on_what_it_claims(name, kind):
     shape = (200, 2) if kind == "signal" else (12, 12, 12, 1)
     one, other = (Sample(np.random.default_rng(seed).normal(size=shape).astype("float32"), 1, 1) for seed in (0, 1))
     views = [
-        KINDS[kind](shape[:-1], shape[-1]).augment(one, [parse(name)], np.random.default_rng(seed), lambda: other)
+        MODALITIES[kind](shape[:-1], shape[-1]).augment(one, [parse(name)], np.random.default_rng(seed), lambda: other)
         for seed in (0, 0, 1, 2, 3)
     ]
     assert {view.image.shape for view in views} == {shape} and np.array_equal(views[0].image, views[1].image)
@@ -194,7 +194,7 @@ def test_each_transform_acts_on_what_it_claims(name, kind):
 
 def test_a_flip_reverses_a_signal_exactly_and_colour_is_refused():
     signal = Sample(WAVES[0, :, None], 1, 1)
-    view = KINDS["signal"]((32,), 1).augment(
+    view = MODALITIES["signal"]((32,), 1).augment(
         signal, [parse({"flip": {"probability": 1}})], np.random.default_rng(0), None
     )
     assert np.allclose(view.image, signal.image[::-1])
@@ -217,7 +217,7 @@ def test_a_bad_cell_does_not_make_the_first_signal_a_title():
 
 @pytest.mark.parametrize(("dtype", "white", "odd"), [("float32", 1, 1.02), ("uint8", 255, 255)])
 def test_all_shards_of_an_array_of_images_are_scaled_alike(dtype, white, odd, monkeypatch):
-    monkeypatch.setattr("components.data.readers.arrays.SHARD_ROWS", 20)
+    monkeypatch.setattr("convpipe.components.data.readers.arrays.SHARD_ROWS", 20)
     levels = np.append(np.arange(100, 120), np.ones(20))  # the second shard is nearly black
     pictures = (np.ones((40, 8, 8)) * levels[:, None, None] / 255 * white + 1e-6).astype(dtype)
     pictures[3, 0, 0] = odd
@@ -241,9 +241,9 @@ def test_a_folder_of_arrays_that_are_images_is_not_taken_for_volumes():
 )
 def test_a_signal_to_predict_may_lack_its_class(text, values):
     Path("a.csv").write_text(text)
-    assert [one.values()[:, 0].tolist() for one in open_all("a.csv", KINDS["signal"]((4,), 1))] == [values]
+    assert [one.values()[:, 0].tolist() for one in open_all("a.csv", MODALITIES["signal"]((4,), 1))] == [values]
 
 
 def test_a_text_without_a_signal_gets_an_error():
     Path("a.csv").write_text("1.5\n2.5\n3\n")
-    assert ["no signal" in one.attempt()[1] for one in open_all("a.csv", KINDS["signal"]((4,), 1))] == [True]
+    assert ["no signal" in one.attempt()[1] for one in open_all("a.csv", MODALITIES["signal"]((4,), 1))] == [True]

@@ -9,7 +9,7 @@ from made_up_boxes import LAYOUTS, SIZE, coco_json, csv_text, paint, scenes, voc
 from PIL import Image
 
 import convpipe
-from components.data.text import read_class_names
+from convpipe.components.data.parsing.text import read_class_names
 
 CLEAN = scenes()
 

@@ -4,11 +4,11 @@ import pytest
 import tensorflow as tf
 from pycocotools import mask
 
-from components.ops.boxes import FORMS, ciou, iou
-from components.ops.suppression import suppress
-from components.tasks.detect.grid import Grid
-from components.tasks.detect.yolo_loss import yolo_losses
 from convpipe import ops
+from convpipe.components.ops.boxes import FORMS, ciou, iou
+from convpipe.components.ops.suppression import suppress
+from convpipe.components.tasks.detect.grid import Grid
+from convpipe.components.tasks.detect.yolo_loss import yolo_losses
 
 
 def random_boxes(generator, count, side=100):

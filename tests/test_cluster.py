@@ -15,8 +15,8 @@ from made_up import COMMAND, QUICK, as_options, stage, weights_of
 from made_up_boxes import SMALL
 
 import convpipe
-from components.training.checkpoint import Checkpoint
-from pipeline.cluster.places import Place, scheduled_place
+from convpipe.components.training.checkpoint import Checkpoint
+from convpipe.pipeline.cluster.places import Place, scheduled_place
 
 ONE_STEP = {"train.optimizer": "sgd", "train.steps": 1, "train.batch_size": 9, "train.sync_batch_norm": True}
 LONG = QUICK | {"train.steps": 600}
@@ -85,7 +85,7 @@ def test_accumulation_and_xla_take_the_plain_step(colours, other):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("task", ["classify", "detect"])
+@pytest.mark.parametrize("task", [pytest.param("classify", marks=pytest.mark.smoke), "detect"])
 def test_one_device_two_devices_and_two_workers_take_the_same_step(task, colours, boxes):
     shutil.copytree(boxes, "boxes")
     for split in ("valid", "test"):  # so that neither divides evenly

@@ -17,7 +17,7 @@ from conftest import unavailable
 from local_server import free_port, until
 from made_up import QUICK, as_options, photo, save, write_classes
 
-from pipeline.stages import STAGES
+from convpipe.pipeline.stages import STAGES
 
 STEPS = ["freeze", *(stage.name for stage in STAGES)]
 AWKWARD = "it's $(HOME) 100% {{$.x}} `id`"
@@ -76,7 +76,7 @@ def test_the_steps_of_a_kubernetes_job_make_a_whole_run_that_later_files_do_not_
 
 def test_a_step_with_other_code_is_refused(cli, colours, monkeypatch):
     assert cli("stage", "freeze", "--run", "a", "--config", colours)[0] == cli("stage", "ingest", "--run", "a")[0] == 0
-    monkeypatch.setattr("pipeline.keys.code_id", lambda: "other")
+    monkeypatch.setattr("convpipe.pipeline.dependencies.library_version", lambda name: "other")
     status, _, err = cli("stage", "validate", "--run", "a")
     assert status == 2 and "other versions" in err
 

@@ -5,7 +5,7 @@ import pytest
 from made_up import photo, save, write_classes
 
 import convpipe
-from pipeline.config import load_config, parse_overrides
+from convpipe.pipeline.config import load_config, parse_overrides
 
 
 def test_relative_paths_start_at_the_configs_folder_and_overrides_at_ours(tmp_path):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from lone_image import convolution_kernels
 
-from pipeline.config import load_config
+from convpipe.pipeline.config import load_config
 
 ROOT = Path(__file__).resolve().parents[1]
 

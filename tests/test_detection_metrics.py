@@ -8,8 +8,8 @@ import pytest
 from made_up import COMMAND
 from made_up_boxes import pycocotools_figures, random_case
 
-from components.metrics.box_errors import best_threshold, box_errors
-from components.metrics.coco import coco_metrics, match
+from convpipe.components.metrics.box_errors import best_threshold, box_errors
+from convpipe.components.metrics.coco import coco_metrics, match
 from convpipe.metrics import BoxSet, voc_ap
 
 NAMES = [

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import av
@@ -21,12 +22,13 @@ from made_up_boxes import (
 from PIL import Image
 
 import convpipe
-from components.data.box_files import read_predictions
-from components.data.examples import Box, Example, Labels, Location, Record
-from components.models.settings import ModelSettings
-from components.serving.coco_results import CocoResults
-from components.tasks import task_named
-from components.tasks.task import Outcome
+from convpipe.components.data.examples import Box, Example, Labels, Location, Record
+from convpipe.components.data.writers.coco_results import CocoResults
+from convpipe.components.models.settings import ModelSettings
+from convpipe.components.tasks import task_named
+from convpipe.components.tasks.base.evaluator import EvalSet
+from convpipe.components.tasks.detect.commands.box_files import read_predictions
+from convpipe.components.tasks.detect.prediction import Detections
 
 TEST = {name: scene for name, scene in SCENES.items() if scene[0] == "test"}
 DETECT = task_named("detect")
@@ -177,25 +179,25 @@ def examples_with(side, count, size=(1600, 1200)):
 
 
 def test_the_input_size_follows_the_boxes_and_those_still_too_small_are_reported():
-    plans = [DETECT.plan(ModelSettings(), examples_with(side, 3), ["a"], "cpu") for side in (400, 60, 8)]
-    assert plans[0].input_size == (192, 256) < plans[1].input_size < plans[2].input_size == (480, 640)
-    assert DETECT.cautions(plans[1], examples_with(60, 3)) == []
-    assert "3 boxes will be under 6 px" in DETECT.cautions(plans[2], examples_with(8, 3))[0].message
+    specs = [DETECT.models.spec(ModelSettings(), examples_with(side, 3), ["a"], "cpu") for side in (400, 60, 8)]
+    assert specs[0].input_size == (192, 256) < specs[1].input_size < specs[2].input_size == (480, 640)
+    assert DETECT.models.findings(specs[1], examples_with(60, 3)) == []
+    assert "3 boxes will be under 6 px" in DETECT.models.findings(specs[2], examples_with(8, 3))[0].message
 
 
 def test_hundreds_of_boxes_are_all_served_and_scored():
     examples = examples_with(40, 600)
-    assert DETECT.plan(ModelSettings(), examples, ["a"], "cpu").details["most_detections"] >= 600
+    assert DETECT.models.spec(ModelSettings(), examples, ["a"], "cpu").details.most_detections >= 600
     boxes = np.array([box.corners for box in examples[0].labels.boxes], float)
-    answer = {"boxes": boxes, "scores": np.ones(600), "labels": np.array([b"a"] * 600), "count": 600, "confident": 600}
-    assert DETECT.measure(Outcome(examples, [answer], ["a"], {"threshold": 0.5}))["ap"] == 1
-    assert DETECT.describe(answer, None)["truncated"]
+    prediction = Detections(boxes, np.ones(600), ["a"] * 600, 600, 600)
+    assert DETECT.evaluator.measure(EvalSet(examples, [prediction], ["a"], {"threshold": 0.5}))["ap"] == 1
+    assert prediction.to_json()["truncated"]
 
 
 def test_the_parity_check_tells_shifted_boxes_from_rounding(model):
-    _, answer = next(model.answers(paint("scene 4", TEST["scene 4"][1])))
-    assert DETECT.disagreement(answer, answer | {"boxes": answer["boxes"] + 1e-4}) < 1e-3
-    assert DETECT.disagreement(answer, answer | {"boxes": answer["boxes"] + 0.5}) > 1e-3
+    found = next(model.results(paint("scene 4", TEST["scene 4"][1]))).prediction
+    assert found.distance(replace(found, boxes=found.boxes + 1e-4)) < 1e-3
+    assert found.distance(replace(found, boxes=found.boxes + 0.5)) > 1e-3
 
 
 @pytest.mark.parametrize(

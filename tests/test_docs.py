@@ -7,13 +7,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from typer.main import get_command
 
-from components.data.readers import READERS
-from components.models import ARCHITECTURES
-from components.transforms import TRANSFORMS
-from components.transforms.filters import FILTERS
-from pipeline.cli.main import COMMANDS
-from pipeline.config import Config
+import convpipe
+from convpipe.components.data.readers import READERS
+from convpipe.components.models import ARCHITECTURES
+from convpipe.components.transforms import TRANSFORMS
+from convpipe.components.transforms.filters import FILTERS
+from convpipe.pipeline.cli.main import app
+from convpipe.pipeline.config import Config
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -32,7 +34,7 @@ def test_every_model_transform_and_format_is_described():
     assert [name for name in TRANSFORMS if f"`{name}`" not in page("config.md")] == []
     assert [name for name in ARCHITECTURES if f"`{name}`" not in page("models.md")] == []
     assert [name for name in FILTERS if f"`{name}`" not in page("filters.md")] == []
-    assert [name for name in COMMANDS if f"convpipe {name} " not in page("commands.md")] == []
+    assert [name for name in get_command(app).commands if f"convpipe {name} " not in page("commands.md")] == []
     assert [name for name in READERS if f"| `{name}` |" not in page("data.md")] == []
 
 
@@ -45,7 +47,7 @@ def test_the_stated_defaults_of_the_transforms():
 
 
 def test_links_lead_somewhere():
-    for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+    for path in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]:
         for link, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)", path.read_text()):
             target = path.parent / link if link else path
             assert target.exists(), f"{path.name}: {link}"
@@ -78,3 +80,8 @@ def test_a_run_is_only_sooner_if_it_is_as_good_as_the_peers_last_model():
         ["0.700 in 10 s", "0.800 in 100 s", "not reached"],
         ["0.800 in 25 s", "0.800 in 100 s", "4.0x as soon"],
     ]
+
+
+def test_the_changelog_starts_with_this_version(cli):
+    assert cli("--version")[:2] == (0, f"convpipe {convpipe.__version__}\n")
+    assert re.search(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)[1] == convpipe.__version__

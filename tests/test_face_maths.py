@@ -8,10 +8,10 @@ import tensorflow as tf
 from scipy.special import log_softmax
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from components.metrics import verification
-from components.metrics.verification import Pairs, rank_one, ten_fold_accuracy
-from components.tasks.face import thresholds
-from components.tasks.face.losses import arcface_loss, pair_losses, triplet_loss
+from convpipe.components.metrics import verification
+from convpipe.components.metrics.verification import Pairs, rank_one, ten_fold_accuracy
+from convpipe.components.tasks.face import thresholds
+from convpipe.components.tasks.face.losses import arcface_loss, pair_losses, triplet_loss
 
 
 def batch(seed, count=14, size=4, people=5):

@@ -13,8 +13,8 @@ from made_up import index_of, photo, save
 from PIL import Image
 
 import convpipe
-from components.tasks import task_named
-from components.tasks.task import Plan
+from convpipe.components.tasks import task_named
+from convpipe.components.tasks.base.spec import ModelSpec
 
 FACE = {"task": "face", "model.backbone": "resnet8", "model.input_size": 16, "train.steps": 40, "train.batch_size": 16}
 FACE |= {"data.splits": {"validation": 0.35}}  # with only a few people there, the threshold is cautious
@@ -69,8 +69,10 @@ def test_new_photos_of_a_trained_person_are_in_no_figure(face, strangers):
 
 def test_a_batch_is_p_people_by_k_photos(face):
     examples, options = index_of(face).split("train"), {"photos_each": 4}
-    method = task_named("face").method(Plan("face", "triplet", "resnet8", "none", (16, 16), [], options=options))
-    order = method.epoch(examples, np.random.default_rng(0))
+    objective = task_named("face").objective(
+        ModelSpec("face", "triplet", "resnet8", "none", (16, 16), [], options=options)
+    )
+    order = objective.epoch_order(examples, np.random.default_rng(0))
     assert set(order) == set(range(len(examples)))
     assert all(len({examples[n].labels.identity for n in run}) == 1 for run in order.reshape(-1, 4))
 
@@ -109,7 +111,7 @@ def test_a_collapse_stops_the_run(people, monkeypatch):
     def pull_all_together(embeddings, *_):
         return -20 * sum(embeddings[n, 0] for n in range(16)), 16.0
 
-    monkeypatch.setattr("components.tasks.face.siamese.triplet_loss", pull_all_together)
+    monkeypatch.setattr("convpipe.components.tasks.face.objective.triplet_loss", pull_all_together)
     with pytest.raises(convpipe.ConvpipeError, match="collapsed"):
         convpipe.run(people, FACE | {"train.learning_rate": 0.1})
 

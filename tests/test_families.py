@@ -11,19 +11,20 @@ import tensorflow as tf
 from made_up import COLOURS, photo, save, stage
 
 import convpipe
-from components.models.anatomy import blocks_of
-from components.models.assembly import Blueprint, assemble, classifier
-from components.models.layer_list import LAYERS
-from components.models.looking import grad_cam
-from components.models.settings import ModelSettings
-from components.models.summary import receptive_fields, summarise
-from components.serving.graph import ServingGraph
-from components.tasks import task_named
-from components.tasks.task import Plan
-from components.training.phases import Phase
-from components.training.recipe import Recipe
-from components.training.stepper import Stepper
-from components.training.team import Team
+from convpipe.components.export.graph import ServingGraph
+from convpipe.components.models.assembly import BackboneSpec, assemble, classifier
+from convpipe.components.models.grad_cam import grad_cam
+from convpipe.components.models.layer_list import LAYERS
+from convpipe.components.models.settings import ModelSettings
+from convpipe.components.models.structure import blocks_of
+from convpipe.components.models.summary import receptive_fields, summarise
+from convpipe.components.tasks import task_named
+from convpipe.components.tasks.base.spec import Details, ModelSpec
+from convpipe.components.tasks.resolve import build_model
+from convpipe.components.training.distribution import DistributionContext
+from convpipe.components.training.phases import Phase
+from convpipe.components.training.recipe import Recipe
+from convpipe.components.training.train_step import TrainStep
 
 # name -> input size, learning rate
 FAMILIES = {
@@ -57,27 +58,35 @@ def with_code():
 
 
 def listed(*layers, shape=(32, 32, 3)):
-    return assemble(Blueprint("custom", shape, layers=list(map(LAYERS.parse, layers))), classifier(2))
+    return assemble(BackboneSpec("custom", shape, layers=list(map(LAYERS.parse, layers))), classifier(2))
 
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_it_overfits_one_batch_and_exports(name):
     side, rate = FAMILIES[name]
     task, classes = task_named("classify"), list(COLOURS)
-    method = task.method(Plan("classify", name, name, "none", (side, side), classes, {"class_counts": [1] * 3}))
+    spec = ModelSpec("classify", name, name, "none", (side, side), classes, Details(class_counts=[1] * 3))
+    objective = task.objective(spec)
     keras.utils.set_random_seed(0)
-    model = method.build(method.blueprint(ModelSettings(), "none"))
+    model = build_model(objective.network, ModelSettings(), "none")
     images = np.stack([photo(number, colour, (side, side)) for number, colour in enumerate(COLOURS.values())])
     phase, recipe = (
         Phase("", 1, {layer.name: 1 for layer in model.layers}),
         Recipe(1, None, 3, "adam", rate, 0, 0, "float32"),
     )
-    step = Stepper(model, method.network(model), method, phase, recipe, Team(tf.distribute.get_strategy()))
+    step = TrainStep(
+        model,
+        objective.network.forward(model),
+        objective,
+        phase,
+        recipe,
+        DistributionContext(tf.distribute.get_strategy()),
+    )
     losses = (step((images, {"classes": np.eye(3, dtype="float32")}), rate) for _ in range(60))
     fitted = next(one for one in losses if one["cross-entropy"] < 0.4)
     assert ("auxiliary" in fitted) == (name == "googlenet")
 
-    ServingGraph(model, method, task.uncalibrated(classes)).write(Path("export"))
+    ServingGraph(model, spec, task.evaluator.default_calibration(classes)).write(Path("export"))
     served = tf.saved_model.load("export").signatures["serving_pixels"](images=images)["probabilities"]
     assert np.allclose(served, tf.nn.softmax(tf.nest.flatten(model(images.astype("float32")))[0]), atol=1e-3)
 
@@ -134,7 +143,7 @@ def test_shapes_follow_the_formula_and_fields_the_gradient(seed):
         side = (side + 2 * (size // 2) * same - size) // stride + 1
     model = listed(*layers, shape=(96, 96, 3))
     last = model.layers[-3]
-    assert summarise(model)[-3].output[:2] == [side, side]
+    assert summarise(model, "custom")[-3].output[:2] == [side, side]
     x = tf.ones((2, 96, 96, 3))
     with tf.GradientTape() as tape:
         tape.watch(x)
@@ -145,7 +154,8 @@ def test_shapes_follow_the_formula_and_fields_the_gradient(seed):
 
 def test_blocks_and_plain_twins():
     firsts = [
-        next(layer.name for layer in block if layer.weights) for block in blocks_of(convpipe.models.create("resnet18"))
+        next(layer.name for layer in block.layers if layer.weights)
+        for block in blocks_of(convpipe.models.create("resnet18"), "resnet18")
     ]
     assert firsts == ["conv1", *(f"layer{level}.0.conv1" for level in range(1, 5))]
     kernels = [
@@ -160,10 +170,18 @@ def test_blocks_and_plain_twins():
     "backbone", ["inception_v3", "googlenet", "nin", "vgg16", "convnet", "keras.applications.MobileNetV2"]
 )
 def test_backbones_give_a_detector_its_grid(backbone):
-    method = task_named("detect").method(
-        Plan("detect", "yolo", backbone, "none", (64, 96), ["a"], {"anchors": [[9, 9]] * 6})
+    network = task_named("detect").network(
+        ModelSpec(
+            "detect",
+            "yolo",
+            backbone,
+            "none",
+            (64, 96),
+            ["a"],
+            Details(anchors=[[9, 9]] * 6, class_weights=[1], most_detections=300),
+        )
     )
-    outputs = method.build(method.blueprint(ModelSettings(), "none")).outputs
+    outputs = build_model(network, ModelSettings(), "none").outputs
     assert [output.shape[1:3] for output in outputs] == [(8, 12), (4, 6), (2, 3)]
 
 

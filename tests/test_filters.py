@@ -15,10 +15,10 @@ from scipy import ndimage, signal
 from skimage import feature, metrics
 
 import convpipe
-from components.ops.filters import linear
-from components.ops.filters.edges import hysteresis
-from components.transforms.filters import FILTERS, STEPS
 from convpipe import filters
+from convpipe.components.ops.filters import linear
+from convpipe.components.ops.filters.edges import hysteresis
+from convpipe.components.transforms.filters import FILTERS, STEPS
 
 MODES = {"zero": "constant", "constant": "constant", "replicate": "nearest", "mirror": "mirror", "wrap": "wrap"}
 

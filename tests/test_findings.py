@@ -11,7 +11,7 @@ from made_up_boxes import scenes, write_layout, write_text
 from PIL import Image
 
 import convpipe
-from components.ops import likeness
+from convpipe.components.ops import near_duplicates
 
 
 @pytest.fixture
@@ -209,7 +209,7 @@ def test_the_search_finds_every_planted_neighbour(total):
     sketches = generator.integers(5, 250, (total, 256)).astype(np.uint8)
     planted = total // 10
     sketches[total - planted :] = sketches[:planted] + generator.integers(3, size=(planted, 256))
-    pairs, distances = likeness.nearest(sketches, 2)
+    pairs, distances = near_duplicates.nearest(sketches, 2)
     assert pairs.tolist() == [[number, total - planted + number] for number in range(planted)]
     assert distances == pytest.approx((5 / 3) ** 0.5, abs=0.25)
 

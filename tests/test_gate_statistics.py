@@ -1,17 +1,19 @@
 """The gate's own rules on simulated classifiers, whose true accuracy is known."""
 
+from collections import Counter
 from statistics import NormalDist
 
 import numpy as np
 import pytest
-from scipy.stats import chi2
+from scipy.stats import binom, chi2
 
-from components.data.examples import Example, Labels, Location, Record
-from components.metrics import comparison
-from components.metrics.comparison import Figure, Scorecard, compare
-from components.serving.gate.trials import Contender, judge
-from components.tasks import task_named
-from components.tasks.task import Outcome
+from convpipe.components.data.examples import Example, Labels, Location, Record
+from convpipe.components.metrics import comparison
+from convpipe.components.metrics.comparison import MetricKey, Scorecard, compare
+from convpipe.components.registry.gate.comparisons import Contender, judge
+from convpipe.components.tasks import task_named
+from convpipe.components.tasks.base.evaluator import EvalSet
+from convpipe.components.tasks.classify.prediction import Classification
 
 TASK = task_named("classify")
 
@@ -41,13 +43,11 @@ class World:
         said = (self.truth + wrong * ~right) % len(self.names)
         eye = np.eye(len(self.names))
 
-        def outcome(asked):
+        def eval_set(asked):
             own = [said[int(example.record.id)] for example in asked]
-            return Outcome(
-                asked, [{"label": self.names[n].encode(), "probabilities": eye[n]} for n in own], self.names, {}
-            )
+            return EvalSet(asked, [Classification(self.names[n], 1, eye[n]) for n in own], self.names, {})
 
-        return Contender(version, self.names, examples or self.examples, set(), outcome)
+        return Contender(version, self.names, examples or self.examples, set(), eval_set)
 
     def refusals(self, accuracies):
         """For each model after the first, in turn, whether it is refused."""
@@ -63,9 +63,35 @@ class World:
 
 
 @pytest.mark.parametrize(("classes", "count"), [(5, 120), (5, 600), (100, 300), (100, 1500)])
-def test_an_equal_model_is_refused_less_than_one_time_in_ten(classes, count):
+def test_over_all_comparisons_of_a_series_an_equal_model_is_seldom_refused(classes, count):
     refused = [one for seed in range(15) for one in World(classes, count, seed).refusals([0.85] * 9)]
     assert np.mean(refused) < 0.1
+
+
+@pytest.mark.parametrize(("classes", "count"), [(5, 120), (5, 600), (100, 300)])
+@pytest.mark.parametrize("versions", [1, 4])
+def test_an_equal_model_fails_at_the_documented_rates(classes, count, versions, monkeypatch):
+    """One time in 100 on an overall figure, and one in 200 on any class; N times less against the best of N."""
+    monkeypatch.setattr(comparison, "DRAWS", 100)
+    failures, trials = Counter(), 600
+    for seed in range(trials):
+        world = World(classes, count, seed)
+        (against_the_best,) = judge(TASK, world.model(2, 0.85), None, [world.model(1, 0.85)], versions).comparisons
+        worse = [one.figure for one in against_the_best.differences if one.is_worse]
+        failures.update({"any class" if figure.of_class else figure.metric for figure in worse})
+    for figure, rate in {"accuracy": 0.01, "balanced_accuracy": 0.01, "any class": 0.005}.items():
+        assert failures[figure] <= binom.isf(0.01, trials, rate / versions), failures
+
+
+@pytest.mark.parametrize("versions", [1, 4])
+def test_the_smallest_detectable_drop_follows_the_documented_rates(versions):
+    world = World(5, 500, 0)
+    first, second = (answering(world, number, world.truth) for number in (1, 2))
+    differences = judge(TASK, second, None, [first], versions).comparisons[0].differences
+    # Where no prediction differs, McNemar's test needs z ** 2 of them to turn wrong.
+    risks = {str(one.figure): 1 - NormalDist().cdf((one.detectable * one.examples) ** 0.5) for one in differences}
+    assert [risks.pop("accuracy"), risks.pop("balanced_accuracy")] == pytest.approx([0.01 / versions] * 2)
+    assert sum(risks.values()) == pytest.approx(0.005 / versions)
 
 
 def test_ten_small_losses_in_a_row_do_not_all_pass():
@@ -86,7 +112,7 @@ def test_ruined_labels_do_not_pass_because_both_models_score_chance(accuracy):
     world = World(5, 200, 0)
     serving, shuffled = world.model(1, 0.9), world.labelled(world.generator.permutation(world.truth))
     verdict = judge(TASK, world.model(2, accuracy, shuffled), serving, [serving])
-    assert not list(verdict.trials[0].objections()) and "relabelled" in verdict.objections[-1]
+    assert not list(verdict.comparisons[0].objections()) and "relabelled" in verdict.objections[-1]
 
 
 def test_images_that_either_model_trained_on_do_not_count():
@@ -94,7 +120,10 @@ def test_images_that_either_model_trained_on_do_not_count():
     serving, candidate = world.model(1, 0.9), world.model(2, 0.9)
     serving.trained_on.update(map(str, range(30)))
     candidate.trained_on.update(map(str, range(90, 100)))
-    assert [trial.differences[1].examples for trial in judge(TASK, candidate, serving, [serving]).trials] == [70, 90]
+    assert [trial.differences[1].examples for trial in judge(TASK, candidate, serving, [serving]).comparisons] == [
+        70,
+        90,
+    ]
     serving.trained_on.update(map(str, range(100)))
     assert "cannot be compared" in judge(TASK, candidate, serving, []).objections[0]
 
@@ -104,7 +133,7 @@ def test_for_accuracy_it_decides_as_mcnemars_test(lost, gained, monkeypatch):
     monkeypatch.setattr(comparison, "DRAWS", 2000)
     pairs = np.array([(1, 0)] * lost + [(0, 1)] * gained + [(1, 1)] * (200 - lost - gained))
     cards = [
-        Scorecard(200, {Figure("a"): 200}, lambda times, own=own: [times @ own / 200] * np.ones(1), True)
+        Scorecard(200, {MetricKey("a"): 200}, lambda times, own=own: [times @ own / 200] * np.ones(1), True)
         for own in pairs.T
     ]
     (difference,) = compare(*cards, risk=0.02)
@@ -114,19 +143,16 @@ def test_for_accuracy_it_decides_as_mcnemars_test(lost, gained, monkeypatch):
 def answering(world, version, said, examples=None, classes=None):
     names = classes or world.names
 
-    def outcome(asked):
+    def eval_set(asked):
         own = [said[int(example.record.id)] for example in asked]
         scores = [
             np.eye(len(world.names))[[n, world.truth[int(one.record.id)]]].T @ [0.6, 0.4]
             for n, one in zip(own, asked, strict=True)
         ]
-        answers = [
-            {"label": world.names[n].encode(), "probabilities": p[: len(names)]}
-            for n, p in zip(own, scores, strict=True)
-        ]
-        return Outcome(asked, answers, names, {})
+        answers = [Classification(world.names[n], 0.6, p[: len(names)]) for n, p in zip(own, scores, strict=True)]
+        return EvalSet(asked, answers, names, {})
 
-    return Contender(version, names, examples or world.examples, set(), outcome)
+    return Contender(version, names, examples or world.examples, set(), eval_set)
 
 
 def test_a_tie_on_little_data_does_not_replace_the_best():

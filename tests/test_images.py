@@ -8,9 +8,9 @@ import tensorflow as tf
 from made_up import encoded, photo
 from PIL import Image, ImageOps
 
-from components.errors import Unreadable
-from components.ops import graph_decoding, images
-from components.ops.canvas import Canvas
+from convpipe.components.errors import Unreadable
+from convpipe.components.ops import graph_decoding, images
+from convpipe.components.ops.canvas import Canvas
 
 in_graph = tf.function(graph_decoding.decode, input_signature=[tf.TensorSpec([], tf.string)], autograph=False)
 

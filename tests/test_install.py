@@ -6,6 +6,7 @@ import sys
 import sysconfig
 import tomllib
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 
@@ -13,12 +14,18 @@ ROOT = Path(__file__).resolve().parents[1]
 EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
 # For each extra: what it lets convpipe import, and a command that needs it.
 NEEDS = {
-    "serve": ("components.serving.server.app", ["serve", "MODEL"]),
+    "serve": ("convpipe.components.server.app", ["serve", "MODEL"]),
     "video": ("av", ["filter", "median", "clip.mp4", "-o", "filtered"]),
-    "onnx": ("components.serving.portable.to_onnx, onnxruntime.quantization", ["export", "MODEL", "--format", "onnx"]),
-    "litert": ("components.serving.portable.to_litert", ["export", "MODEL", "--format", "litert"]),
+    "onnx": (
+        "convpipe.components.export.to_onnx, onnxruntime.quantization",
+        ["export", "MODEL", "--format", "onnx"],
+    ),
+    "litert": ("convpipe.components.export.to_litert", ["export", "MODEL", "--format", "litert"]),
     "tensorboard": ("tensorboard.summary.v2", ["run", "sample:digits", "--set", "train.tensorboard=true"]),
-    "kubeflow": ("pipeline.targets.kubeflow, kfp.kubernetes", ["compile", "sample:digits", "--to", "kubeflow"]),
+    "kubeflow": (
+        "convpipe.pipeline.targets.kubeflow, kfp.kubernetes",
+        ["compile", "sample:digits", "--to", "kubeflow"],
+    ),
     "dask": (
         "apache_beam.runners.dask.dask_runner, distributed",
         ["run", "sample:shapes", "--set", "cluster.runner=dask"],
@@ -32,10 +39,22 @@ def pip(python, *arguments):
     subprocess.run([sys.executable, "-m", "pip", "--python", python, "--quiet", *arguments], check=True)
 
 
+SCRIPT = """
+import json, convpipe, components.mine, pipeline
+result = convpipe.run("sample:digits", {"train.steps": 40})
+owners = pipeline.OWNER, components.mine.OWNER
+print(json.dumps([result.metrics["accuracy"], result.report, *owners, convpipe.__version__]))
+"""
+
+
 def assert_it_runs(python):
-    run = [python.with_name("convpipe"), "run", "sample:digits", "--set", "train.steps=40", "--json"]
-    result = json.loads(subprocess.check_output(run))
-    assert result["metrics"]["accuracy"] > 0.5 and "Confusion" in Path(result["report"]).read_text()
+    """In a folder whose own modules have the names of our top-level folders."""
+    Path("components").mkdir()
+    for path in ("pipeline.py", "components/mine.py"):
+        Path(path).write_text('OWNER = "the user"')
+    accuracy, report, *owners, version = json.loads(subprocess.check_output([python, "-c", SCRIPT]))
+    assert accuracy > 0.5 and "Confusion" in Path(report).read_text() and owners == ["the user"] * 2
+    assert subprocess.check_output([python.with_name("convpipe"), "--version"], text=True) == f"convpipe {version}\n"
 
 
 @pytest.fixture(scope="module")
@@ -51,9 +70,19 @@ def bare(wheel, python_with):
     return python_with(str(wheel))
 
 
+@pytest.mark.smoke
+def test_the_wheel_holds_one_package(wheel):
+    assert {name.partition("/")[0] for name in ZipFile(wheel).namelist() if ".dist-info/" not in name} == {"convpipe"}
+
+
+def test_an_editable_install_hides_nothing_of_the_users():
+    assert_it_runs(Path(sys.executable))
+
+
+@pytest.mark.smoke
 def test_the_wheel_runs_outside_the_checkout(bare):
     assert_it_runs(bare)
-    assert next(bare.parents[1].rglob("components/serving/server/page.html"))
+    assert next(bare.parents[1].rglob("convpipe/components/server/page.html"))
 
 
 def test_it_installs_from_git_and_runs_outside_the_checkout(python_with):

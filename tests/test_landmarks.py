@@ -11,15 +11,17 @@ from made_up import findings, index_of, photo, save
 from PIL import Image
 
 import convpipe
-from components.data.examples import Box, Example, Labels, Point, Record
-from components.data.shapes import ARROW, arrow
-from components.ops.canvas import Canvas
-from components.serving.faces.alignment import crops
-from components.tasks import task_named
-from components.tasks.landmarks.layout import FACE, partners
-from components.tasks.task import Outcome, Plan
-from components.transforms import parse
-from components.transforms.apply import augment
+from convpipe.components.data.examples import Box, Example, Labels, Point, Record
+from convpipe.components.data.readers.synthetic import ARROW, arrow
+from convpipe.components.ops.canvas import Canvas
+from convpipe.components.tasks import task_named
+from convpipe.components.tasks.base.evaluator import EvalSet
+from convpipe.components.tasks.base.spec import Details, ModelSpec
+from convpipe.components.tasks.face.commands.alignment import crops
+from convpipe.components.tasks.landmarks.layout import FACE, partners
+from convpipe.components.tasks.landmarks.prediction import Keypoints
+from convpipe.components.transforms import parse
+from convpipe.components.transforms.apply import augment
 
 NAMES = ["nose", "left_eye", "right_eye"]
 PLACES = [[(10.5 + n, 20.0), (5.0, 8.0 + n), None if n == 2 else (25.0, 9.0)] for n in range(8)]
@@ -124,7 +126,7 @@ def test_a_box_in_a_table_of_points_is_neither_a_point_nor_the_frame(data, box):
 )
 def test_a_flip_swaps_partners_or_is_off(names, swap):
     places = np.random.default_rng(0).uniform(0, 30, (len(names), 2))
-    sample = TASK.sample(example(names, list(map(tuple, places))), image := photo(0, size=(40, 30)), names)
+    sample = TASK.preprocessor.sample(example(names, list(map(tuple, places))), image := photo(0, size=(40, 30)), names)
     view = augment(sample, [parse({"flip": {"probability": 1}})], Canvas(30, 40), np.random.default_rng(0))
     assert np.allclose(view.points, places[swap] * (-1, 1) + (40, 0) if swap else places)
     assert np.array_equal(view.image, np.asarray(image)[:, :: -1 if swap else 1])
@@ -135,17 +137,17 @@ def test_real_faces_have_the_68_point_layout_and_shuffled_ones_do_not(shared):
     shape = np.mean([[point.place for point in one.labels.points] for one in examples], axis=0)
     mirrored = shape[partners(tuple(FACE))] * (-1, 1)
     assert np.abs(mirrored - mirrored.mean(axis=0) - shape + shape.mean(axis=0)).max() < 3
-    assert TASK.classes_of(TASK.screen(examples)[0]) == FACE
+    assert TASK.labels.classes_of(TASK.labels.validate(examples)[0]) == FACE
     order = np.random.default_rng(0).permutation(68)
     points = [tuple(Point(FACE[n], one.labels.points[k].place) for n, k in enumerate(order)) for one in examples]
     shuffled = [replace(one, labels=Labels(points=own)) for one, own in zip(examples, points, strict=True)]
-    assert partners(tuple(TASK.classes_of(TASK.screen(shuffled)[0]))) is None
+    assert partners(tuple(TASK.labels.classes_of(TASK.labels.validate(shuffled)[0]))) is None
 
 
 def test_the_error_is_by_the_eye_corners_or_the_box():
     def measure(one, names):
         points = np.array([point.place or (0, 0) for point in one.labels.points]) + np.array([3, 4])
-        return TASK.measure(Outcome([one], [{"points": points, "score": 1}], names, {}))
+        return TASK.evaluator.measure(EvalSet([one], [Keypoints(points, 1)], names, {}))
 
     face = example(FACE, [(n, 0) for n in range(68)])
     assert measure(face, FACE)["nme"] == pytest.approx(5 / 9)
@@ -155,12 +157,12 @@ def test_the_error_is_by_the_eye_corners_or_the_box():
 
 
 def test_a_point_out_of_view_or_without_a_label_adds_no_loss():
-    method = TASK.method(Plan("landmarks", "heatmaps", "resnet8", "none", (32, 32), NAMES))
-    sample = TASK.sample(one := example(NAMES, [(5, 5), (60, 5), None]), photo(0, size=(40, 30)), NAMES)
-    targets = method.targets([one], [augment(sample, [], method.canvas, np.random.default_rng(0))])
+    objective = TASK.objective(ModelSpec("landmarks", "heatmaps", "resnet8", "none", (32, 32), NAMES))
+    sample = TASK.preprocessor.sample(one := example(NAMES, [(5, 5), (60, 5), None]), photo(0, size=(40, 30)), NAMES)
+    targets = objective.targets([one], [augment(sample, [], objective.network.canvas, np.random.default_rng(0))])
     outputs = tf.Variable(np.random.default_rng(0).normal(size=(1, 4, 4, 10)).astype("float32"))
     with tf.GradientTape() as tape:
-        total = sum(total for total, _ in method.losses(outputs, targets).values())
+        total = sum(total for total, _ in objective.losses(None, outputs, targets).values())
     pulls = np.abs(tape.gradient(total, outputs)).sum(axis=(0, 1, 2))
     assert (pulls > 0).tolist() == [True, False, False] * 3 + [True]
 
@@ -197,7 +199,9 @@ def test_alignment_undoes_a_turn_and_a_zoom():
 
     class Finder:
         classes = ("person", "Face")
-        manifest = type("", (), {"plan": Plan("", "", "", "", (), [], {"usual_image": [80, 60], "mean_shape": shape})})
+        spec = ModelSpec(
+            "", "", "", "", (), [], Details(mirrors=False, usual_image=[80, 60], mean_shape=shape.tolist())
+        )
 
         def predict(self, image):
             seen = (points - (220, 140)) * image.width / 300 + image.width / 2  # in the square around the box

@@ -13,8 +13,8 @@ from made_up import encoded, findings, index_of, photo, write_classes
 from made_up_boxes import scenes, voc_xml, write_layout, write_text
 
 import convpipe
-from components.data import archives
-from components.ops import images
+from convpipe.components.data.storage import archives
+from convpipe.components.ops import images
 
 
 def contents(result):

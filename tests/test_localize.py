@@ -8,8 +8,8 @@ from made_up import findings, photo, save
 from PIL import ImageDraw
 
 import convpipe
-from components.tasks import task_named
-from components.tasks.task import Plan
+from convpipe.components.tasks import task_named
+from convpipe.components.tasks.base.spec import ModelSpec
 
 COLOURS = {"red": (240, 20, 20), "blue": (20, 20, 240)}
 SMALL = {"task": "localize", "model.backbone": "resnet8", "model.input_size": 64, "train.steps": 150}
@@ -64,12 +64,15 @@ def test_the_answer_and_the_vector_y(cli, locator):
 
 
 def test_only_p_counts_where_nothing_is_there():
-    method = task_named("localize").method(Plan("localize", "locator", "resnet8", "none", (32, 32), list(COLOURS)))
+    objective = task_named("localize").objective(
+        ModelSpec("localize", "locator", "resnet8", "none", (32, 32), list(COLOURS))
+    )
     targets = {"present": [0.0], "absent": [1.0], "box": [[0.0, 0, 1, 1]], "class": [0]}
     outputs = tf.Variable(np.random.default_rng(0).normal(size=(1, 2, 2, 7)).astype("float32"))
     with tf.GradientTape() as tape:
         total = sum(
-            total for total, _ in method.losses(outputs, {k: tf.constant(v) for k, v in targets.items()}).values()
+            total
+            for total, _ in objective.losses(None, outputs, {k: tf.constant(v) for k, v in targets.items()}).values()
         )
     assert (np.abs(tape.gradient(total, outputs)).sum(axis=(0, 1, 2)) > 0).tolist() == [True] + [False] * 6
 

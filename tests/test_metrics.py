@@ -3,8 +3,8 @@ import pytest
 from scipy import special, stats
 from sklearn import metrics as oracle
 
-from components.metrics import calibration, classification
-from components.metrics.intervals import bootstrap
+from convpipe.components.metrics import calibration, classification
+from convpipe.components.metrics.intervals import bootstrap
 
 
 @pytest.mark.parametrize("seed", range(10))

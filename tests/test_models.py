@@ -4,10 +4,14 @@ import pytest
 import tensorflow as tf
 
 import convpipe
-from components.models.anatomy import layers_from_stride
-from components.models.blocks import activate, conv_norm
-from components.models.fusion import fused
-from components.training.hardware import precision
+from convpipe.components.models import ARCHITECTURES
+from convpipe.components.models.applications import APPLICATION_NAMES
+from convpipe.components.models.assembly import BackboneSpec, assemble, classifier, head_layers
+from convpipe.components.models.blocks import activate, conv_norm
+from convpipe.components.models.fusion import fused
+from convpipe.components.models.layer_list import LAYERS
+from convpipe.components.models.structure import blocks_of, layers_from_stride
+from convpipe.components.training.hardware import precision
 
 # From timm 1.0.32 on `pattern()`: every 200th logit, and the likeliest class.
 TIMM = {
@@ -57,7 +61,7 @@ def test_small_models_have_the_published_size():
     assert round(parameters(convpipe.models.create("resnet20", 10)) / 1e6, 2) == 0.27
 
 
-def test_the_fused_twin_trains_as_the_model_does():
+def test_the_fused_model_trains_as_the_model_does():
     keras.utils.set_random_seed(0)
     model = convpipe.models.create("resnet8", 3, 32)
     model.get_layer("layer2.0.bn1").trainable = False
@@ -75,7 +79,7 @@ def test_the_fused_twin_trains_as_the_model_does():
 
 def test_layers_from_a_stride():
     model = convpipe.models.create("resnet18", input_size=(96, 64))
-    convolutions = [name for name in layers_from_stride(model, 32) if model.get_layer(name).weights]
+    convolutions = [name for name in layers_from_stride(model, "resnet18", 32) if model.get_layer(name).weights]
     assert sorted(convolutions) == [
         f"layer4.{name}" for name in ("0.conv1", "0.conv2", "0.downsample.0", "1.conv1", "1.conv2")
     ]
@@ -85,7 +89,7 @@ def test_a_failed_download_names_the_remedy(monkeypatch, colours):
     def offline(*args, **kwargs):
         raise ConnectionError
 
-    monkeypatch.setattr("components.models.pretrained.hf_hub_download", offline)
+    monkeypatch.setattr("convpipe.components.models.pretrained.hf_hub_download", offline)
     with pytest.raises(convpipe.InputError, match=r"could not be downloaded.*model\.weights=none"):
         convpipe.run(colours, {"model.name": "resnet18"})
 
@@ -103,7 +107,7 @@ def test_weights_from_a_file_count_by_their_content(imagenet, colours, tmp_path)
         convpipe.run(colours, settings | {"model.name": "resnet34"}, until="build")
 
 
-def test_the_twin_never_convolves_a_lone_image(monkeypatch):
+def test_the_fused_model_never_convolves_a_lone_image(monkeypatch):
     model, sizes, convolve = convpipe.models.create("resnet8", 3, 16), set(), tf.nn.conv2d
     image = tf.random.stateless_uniform((1, 16, 16, 3), (0, 1), maxval=255)
     expected, twin = model(image), fused(model)
@@ -117,7 +121,7 @@ def test_vgg_gives_timms_logits_on_a_small_image_too(imagenet):
     assert logits.numpy()[0, ::200] == pytest.approx([-7.4551, -1.98, 0.8675, 6.9303, 5.4058], abs=1e-3)
 
 
-def test_the_twins_gradients_are_the_models_also_in_bfloat16():
+def test_the_fused_models_gradients_are_the_models_also_in_bfloat16():
     keras.utils.set_random_seed(0)
     x = inputs = keras.Input((12, 16, 3))
     x = conv_norm(keras.layers.Rescaling([0.5, 1, 2], -1)(x), 8, 1, conv="first", norm="first.bn")
@@ -144,3 +148,32 @@ def test_an_export_holds_batch_norm_folded(classifier):
     norms = [layer for layer in model.layers if isinstance(layer, keras.layers.BatchNormalization)]
     stored = tf.train.list_variables(f"{classifier.export}/variables/variables")
     assert len([shape for _, shape in stored if shape in ([16], [32], [64])]) == len(norms) == 9
+
+
+@pytest.mark.parametrize("name", sorted({one.builder: name for name, one in ARCHITECTURES.items()}.values()))
+def test_declared_blocks_are_where_the_maps_shrink(name):
+    name = name.replace("152", "50").replace("110", "20")  # the same builder, and quicker
+    model = convpipe.models.create(name)
+    declared, traced = (blocks_of(model, backbone) for backbone in (name, "custom"))
+    assert [block.layers for block in declared] == [block.layers for block in traced]
+    for block in (block for block in declared if block.stride):
+        cells = next(layer for layer in block.layers if layer.weights).output.shape[1]
+        assert model.input.shape[1] / 2 <= cells * block.stride <= model.input.shape[1] * 1.1
+
+
+def test_a_network_of_14_px_patches_has_layers_to_fine_tune():
+    listed = [{"conv": {"filters": 8, "size": 14, "stride": 14}}, {"conv": {"filters": 8, "size": 1}}]
+    model = assemble(BackboneSpec("custom", (224, 224, 3), layers=list(map(LAYERS.parse, listed))), classifier(2))
+    assert [block.stride for block in blocks_of(model, "custom")] == [14]
+    assert {"conv1", "conv2"} <= set(layers_from_stride(model, "custom", 16))
+
+
+def test_a_heads_layers_are_the_head_whatever_their_names():
+    model = assemble(
+        BackboneSpec("resnet8", (16, 16, 3)), lambda found: keras.layers.Dense(2, name="mine")(found.vector)
+    )
+    assert [layer.name for layer in head_layers(model)] == ["head.mine"]
+
+
+def test_the_listed_applications_are_those_of_keras():
+    assert set(APPLICATION_NAMES) == {name for name in dir(keras.applications) if name[0].isupper()}

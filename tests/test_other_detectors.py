@@ -12,15 +12,16 @@ from lone_image import convolution_kernels
 from made_up_boxes import SMALL
 
 import convpipe
-from components.models.settings import ModelSettings
-from components.models.windownet import STRIDE, WINDOW
-from components.ops.regions import decode_boxes, encode_boxes, roi_align
-from components.serving.portable import to_onnx
-from components.serving.portable.core import Core
-from components.tasks import task_named
-from components.tasks.detect.matching import match
-from components.tasks.task import Plan
-from components.transforms.base import View
+from convpipe.components.export import to_onnx
+from convpipe.components.export.portable_graph import PortableGraph
+from convpipe.components.models.settings import ModelSettings
+from convpipe.components.models.windownet import STRIDE, WINDOW
+from convpipe.components.ops.regions import decode_boxes, encode_boxes, roi_align
+from convpipe.components.tasks import task_named
+from convpipe.components.tasks.base.spec import Details, ModelSpec
+from convpipe.components.tasks.detect.matching import match
+from convpipe.components.tasks.resolve import build_model
+from convpipe.components.transforms.base import View
 
 DETAILS = {
     "scales": [1.1, 0.7],
@@ -36,19 +37,20 @@ SETTINGS = {
 
 def built(name):
     backbone = "windownet" if name == "sliding_window" else "resnet8"
-    method = task_named("detect").method(Plan("detect", name, backbone, "none", (32, 64), ["a", "b"], DETAILS))
+    network = task_named("detect").network(
+        ModelSpec("detect", name, backbone, "none", (32, 64), ["a", "b"], Details(**DETAILS))
+    )
     keras.utils.set_random_seed(0)
-    method.model = method.build(method.blueprint(ModelSettings(), "none"))
-    return method, method.model
+    return network, build_model(network, ModelSettings(), "none")
 
 
 def test_one_convolutional_pass_equals_the_classifier_on_each_window():
-    method, model = built("sliding_window")
+    network, model = built("sliding_window")
     generator = np.random.default_rng(0)
     model.set_weights([one + generator.uniform(0, 0.05, one.shape) * (one.ndim == 1) for one in model.get_weights()])
     model.get_layer("head").kernel.assign(generator.normal(0, 0.1, (128, 7)))
     canvases = tf.constant(generator.uniform(0, 255, (2, 32, 64, 3)), tf.float32)
-    levels = method.windows.pyramid(canvases)
+    levels = network.windows.pyramid(canvases)
     crops = np.stack(
         [
             level[1, y : y + WINDOW, x : x + WINDOW]
@@ -58,14 +60,16 @@ def test_one_convolutional_pass_equals_the_classifier_on_each_window():
         ]
     )
     each = model(crops).numpy()
-    assert each.std() > 0.3 and np.allclose(method.network(model)(canvases)[1], each, atol=1e-4)
-    assert np.array_equal(method.windows.crops(levels, np.tile(np.arange(len(crops)), (2, 1)))[len(crops) :], crops)
+    assert each.std() > 0.3 and np.allclose(network.forward(model)(canvases)[1], each, atol=1e-4)
+    assert np.array_equal(network.windows.crops(levels, np.tile(np.arange(len(crops)), (2, 1)))[len(crops) :], crops)
 
 
 def test_a_pyramid_of_odd_sizes_converts_to_onnx():
-    plan = Plan("detect", "sliding_window", "windownet", "none", (288, 384), ["a", "b"], DETAILS)
-    method = task_named("detect").method(replace(plan, details=DETAILS | {"scales": [0.8123, 0.5744, 0.2031]}))
-    core = Core(method.build(method.blueprint(ModelSettings(), "none")), method, {"threshold": 0.5})
+    spec = ModelSpec("detect", "sliding_window", "windownet", "none", (288, 384), ["a", "b"])
+    network = task_named("detect").network(
+        replace(spec, details=Details(**DETAILS | {"scales": [0.8123, 0.5744, 0.2031]}))
+    )
+    core = PortableGraph(build_model(network, ModelSettings(), "none"), network, {"threshold": 0.5})
     canvas = np.random.default_rng(0).uniform(0, 255, (1, 288, 384, 3)).astype("float32")
     feed = {"canvas": canvas, "size": np.array([[288, 384]], "int32")}
     converted = to_onnx.runner(to_onnx.convert(core, None))(feed)
@@ -100,15 +104,16 @@ def test_every_box_gets_a_prior_and_ignored_ones_hide_background():
 
 @pytest.mark.parametrize("name", SETTINGS)
 def test_images_without_an_object_give_finite_gradients(name):
-    method, model = built(name)
+    network, model = built(name)
     canvases = np.random.default_rng(0).integers(256, size=(2, 32, 64, 3), dtype="uint8")
     views = [View(canvas, np.zeros((0, 4)), np.zeros(0), np.zeros(0, int), np.zeros((0, 2))) for canvas in canvases]
+    objective = task_named("detect").objective(network.spec)
     with tf.GradientTape() as tape:
-        outputs = method.network(model)(tf.constant(canvases, tf.float32), training=True)
+        outputs = network.forward(model)(tf.constant(canvases, tf.float32), training=True)
         total = sum(
             total
-            for total, _ in method.losses(
-                outputs, tf.nest.map_structure(tf.constant, method.targets([], views))
+            for total, _ in objective.losses(
+                model, outputs, tf.nest.map_structure(tf.constant, objective.targets([], views))
             ).values()
         )
     gradients = tape.gradient(total, model.trainable_variables)

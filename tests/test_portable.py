@@ -13,9 +13,8 @@ from made_up_boxes import SMALL
 from PIL import Image
 
 import convpipe
-from components.serving.card import _escaped
-from components.serving.portable import bundle
-from components.tasks.method import rows
+from convpipe.components.export.card import _escaped
+from convpipe.components.tasks.base.prediction import unbatch
 
 MANUAL = (Path(__file__).resolve().parents[1] / "docs/exports.md").read_text()
 PREPARE, *CLIENTS = re.findall(r"```python\n(.*?)```", MANUAL.partition("## ONNX and LiteRT")[2], re.DOTALL)
@@ -38,12 +37,13 @@ def oblong_photo(boxes):
 def assert_as_the_saved_model(answer, export, recipe=None):
     """With a `recipe`, for the canvas that the manual's client makes by it."""
     model = convpipe.load(export)
-    opened, expected = next(model.answers("photo.jpg"))
+    prepared = model.prepare(model.modality.decode(Path("photo.jpg").read_bytes()))
+    (expected,) = model.run_batch([prepared])
     if recipe:
         exec(PREPARE, client := {})
         canvas, size = client["prepare"]("photo.jpg", json.loads(Path(recipe, "model.json").read_text())).values()
-        assert np.abs(canvas - model.graph.fit(opened.values()[None])).max() <= 1.01
-        expected = rows(model.graph.answer(canvas, size))[0]
+        assert np.abs(canvas - prepared.canvas).max() <= 1.01
+        expected = unbatch(model.graph.answer(canvas, size))[0]
     shown = slice(max(1, expected.get("confident", 99)))
     for name, value in answer.items():
         if name in ("label", "labels"):
@@ -75,13 +75,13 @@ def test_the_manuals_client_gives_the_detectors_answer(cli, detector, boxes, nam
 def test_int8_needs_images_and_is_refused_with_its_loss(cli, classifier, monkeypatch):
     status, _, err = cli("export", classifier.export, "--format", "onnx_int8", "--workspace", "elsewhere")
     assert status == 2 and "--data" in err
-    monkeypatch.setattr(bundle, "_measure", lambda *_: {"accuracy": 0.97})
+    monkeypatch.setattr("convpipe.components.export.portable._measure", lambda *_: {"accuracy": 0.97})
     status, _, err = cli("export", classifier.export, "--format", "onnx_int8")
     assert status == 3 and "goes from 1.000 to 0.970" in err and not Path("onnx_int8").exists()
 
 
 def test_a_missing_extra_is_named_before_any_work(colours, monkeypatch):
-    monkeypatch.setattr("components.extras.find_spec", lambda name: None)
+    monkeypatch.setattr("convpipe.components.runtime.extras.find_spec", lambda name: None)
     with pytest.raises(convpipe.InputError, match=r"pip install '\.\[litert\]'"):
         convpipe.run(colours, {"export.formats": ["litert_int8"]})
     assert not list(Path().iterdir())

@@ -7,9 +7,9 @@ import pytest
 from made_up import COLOURS, QUICK, as_options, index_of, photo, save, write_classes
 
 import convpipe
-from components.data.examples import Example, Labels
-from components.tasks import task_named
-from components.tasks.task import Plan
+from convpipe.components.data.examples import Example, Labels
+from convpipe.components.tasks import task_named
+from convpipe.components.tasks.base.spec import Details, ModelSpec
 
 SETTINGS = QUICK | {"train.steps": 120, "train.batch_size": 16}
 
@@ -23,10 +23,10 @@ def lopsided(tmp_path_factory):
 
 def shown(counts):
     examples = [Example(str(n), Labels(name), "train", None) for name, count in counts.items() for n in range(count)]
-    plan = Plan(
-        "classify", "resnet8", "resnet8", "none", (16, 16), list(counts), {"class_counts": list(counts.values())}
+    spec = ModelSpec(
+        "classify", "resnet8", "resnet8", "none", (16, 16), list(counts), Details(class_counts=list(counts.values()))
     )
-    order = task_named("classify").method(plan).epoch(examples, np.random.default_rng(0))
+    order = task_named("classify").objective(spec).epoch_order(examples, np.random.default_rng(0))
     return order, Counter(examples[number].labels.name for number in order)
 
 

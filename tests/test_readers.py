@@ -8,10 +8,10 @@ import tensorflow as tf
 from made_up import findings, index_of, photo, save, write_classes
 
 import convpipe
-from components.data.packs import Packs
-from components.data.readers import scan
-from components.data.source import Source
-from components.ops import images
+from convpipe.components.data.readers import scan
+from convpipe.components.data.source import Source
+from convpipe.components.data.storage.packs import Packs
+from convpipe.components.ops import images
 
 PACKS = Packs(Path("convpipe-workspace/packs"))
 
@@ -94,7 +94,7 @@ def write_idx(path, array):
 
 
 def test_idx_files(tmp_path, monkeypatch):
-    monkeypatch.setattr("components.data.readers.idx.SHARD_SIZE", 7)
+    monkeypatch.setattr("convpipe.components.data.readers.idx.SHARD_SIZE", 7)
     pixels = np.random.default_rng(0).integers(256, size=(30, 6, 9), dtype=np.uint8)
     labels = np.arange(30, dtype=np.uint8) % 3
     write_idx(tmp_path / "train-images-idx3-ubyte.gz", pixels[:20])

@@ -10,11 +10,11 @@ from made_up import COLOURS, QUICK, as_options, index_of, photo, save, stage, we
 from made_up_boxes import SMALL
 
 import convpipe
-from components.serving.folder import ServingFolder
-from components.serving.gate.contenders import contender
-from components.serving.gate.floors import broken_floors
-from components.serving.manifest import MANIFEST, Manifest
-from pipeline.workspace import Workspace
+from convpipe.components.inference.manifest import MANIFEST, Manifest
+from convpipe.components.registry.folder import ServingFolder
+from convpipe.components.registry.gate.contenders import contender
+from convpipe.components.registry.gate.floors import broken_floors
+from convpipe.pipeline.workspace import Workspace
 
 WARM = QUICK | {"model.weights": "serving", "push.to": "served"}
 
@@ -171,7 +171,7 @@ def test_a_worse_detector_is_refused(detector, boxes):
 
 def publish_models(export, names):
     """Versions that differ in name only, each the best so far."""
-    from components.serving.folder import Event
+    from convpipe.components.registry.folder import Event
 
     folder = ServingFolder(Path("served"))
     for name in names:
@@ -234,3 +234,26 @@ def test_tensorboard_reads_the_logs(colours):
     checks = json.loads((folder / "history.json").read_text())["checks"]
     events = EventAccumulator(str(folder / "tensorboard")).Reload().Tensors("validation/accuracy")
     assert [event.step for event in events] == [check["step"] for check in checks]
+
+
+@pytest.mark.parametrize("weights", ["none", "serving"])
+def test_weights_in_service_are_not_pushed_again_after_an_upgrade(colours, monkeypatch, weights):
+    settings = QUICK | {"model.weights": weights, "train.steps": 10}
+    first = convpipe.run(colours, settings)
+    monkeypatch.setattr("convpipe.pipeline.dependencies.library_version", lambda name: "99")
+    again = convpipe.run(colours, settings)
+    assert "export" in ran(again) and "push" not in ran(again) and again.pushed == first.pushed
+
+
+def test_the_same_weights_are_pushed_in_a_new_format_or_with_other_class_names(
+    classifier, colours, classifier_workspace
+):
+    shutil.copytree(classifier_workspace, "convpipe-workspace")
+    shutil.copytree(classifier.pushed, "served/1")
+    settings = QUICK | {"push.to": "served"}
+    assert Path(convpipe.run(colours, settings | {"export.formats": ["onnx"]}).pushed, "onnx").is_dir()
+    assert Path(convpipe.run(colours, settings).pushed).name == "2"
+    manifest = Path("served/2") / MANIFEST
+    manifest.write_text(manifest.read_text().replace('"red"', '"rouge"'))
+    with pytest.raises(convpipe.Refused, match="lacks 1 class"):
+        convpipe.run(colours, settings)

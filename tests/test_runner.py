@@ -10,12 +10,12 @@ import pytest
 from made_up import COLOURS, COMMAND, QUICK, as_options, photo, save, stage, write_classes
 
 import convpipe
-from pipeline import fingerprints
-from pipeline.config import load_config
-from pipeline.freeze import freeze
-from pipeline.runner import execute
-from pipeline.stages import stages_until
-from pipeline.workspace import Workspace
+from convpipe.pipeline import fingerprints
+from convpipe.pipeline.config import load_config
+from convpipe.pipeline.freeze import freeze
+from convpipe.pipeline.runner import execute
+from convpipe.pipeline.stages import stages_until
+from convpipe.pipeline.workspace import Workspace
 
 NAMES = ["ingest", "validate", "augment", "build", "train", "evaluate", "export", "push"]
 

@@ -48,7 +48,7 @@ def test_dask_gives_the_same_examples_and_answers(cli, colours, classifier):
         address = cluster.scheduler_address
         settings = {"cluster.runner": "dask", "cluster.runner_options": {"dask_client_address": address}}
         on_dask = convpipe.run(colours, settings, "dask", until="validate")
-        assert all(client.run(lambda: "components.stages.ingest" in __import__("sys").modules).values())
+        assert all(client.run(lambda: "convpipe.components.stages.ingest" in __import__("sys").modules).values())
         assert examples(on_dask) == examples(classifier)
         assert Path(stage(on_dask, "ingest")["path"]).name == Path(stage(classifier, "ingest")["path"]).name
         out = cli(

@@ -11,10 +11,15 @@ import pytest
 from made_up import COMMAND, QUICK, as_options, photo, save, write_classes
 
 import convpipe
-from pipeline.schedule.rest import wait_for_rest
-from pipeline.schedule.timetable import Timetable, duration
-from pipeline.schedule.units import crontab_line, systemd_units
-from pipeline.workspace import Workspace
+from convpipe.components.tasks import task_named
+from convpipe.pipeline import freeze as freezing
+from convpipe.pipeline.config import load_config
+from convpipe.pipeline.freeze import freeze
+from convpipe.pipeline.schedule.changes import is_settled
+from convpipe.pipeline.schedule.settling import wait_until_settled
+from convpipe.pipeline.schedule.timetable import Timetable, duration
+from convpipe.pipeline.schedule.units import crontab_line, systemd_units
+from convpipe.pipeline.workspace import Workspace
 
 AWKWARD = ["50% of $HOME", 'it\'s "quoted"', "back\\%slash", "; `id`"]
 
@@ -68,7 +73,7 @@ def test_it_waits_for_a_file_that_is_being_copied():
     save(photo(0), "data/first.png")
     copy = threading.Thread(target=copy_slowly)
     copy.start()
-    wait_for_rest("data", 0.7, threading.Event())
+    wait_until_settled("data", 0.7, threading.Event())
     assert Path("data/photo.jpg").stat().st_size == 12
     copy.join()
 
@@ -118,3 +123,46 @@ def test_it_survives_a_failure_pushes_keeps_few_runs_and_stops_on_sigterm():
     newest = max(Path("convpipe-workspace/runs").glob("*/run.json"))
     assert json.loads(newest.read_text())["status"] == "unfinished" and not Path("served/2").exists()
     assert Path("events").read_text().splitlines()[-1].endswith("served/1")
+
+
+@pytest.fixture
+def has_work(classifier, colours, classifier_workspace):
+    """Call it with settings to learn whether a round would run the pipeline, after a run with `QUICK`."""
+    shutil.copytree(classifier_workspace, "convpipe-workspace")
+    convpipe.run(colours, QUICK)
+
+    def ask(settings, data=colours):
+        with Workspace.open(None) as workspace:
+            return not is_settled(freeze(load_config(data, settings), workspace), workspace)
+
+    return ask
+
+
+def test_only_the_data_and_what_the_user_wrote_start_a_round(has_work, colours):
+    assert not has_work(QUICK) and not has_work(QUICK | {"seed": 0, "cluster.workers": 2})
+    assert has_work(QUICK | {"seed": 1}) and has_work(QUICK | {"push.min.accuracy": 0.5})
+    assert has_work({key: value for key, value in QUICK.items() if key != "train.batch_size"})
+    moved = shutil.copytree(colours, Path("moved/colours"))
+    assert not has_work(QUICK, moved)
+    (moved / "red/1.png").rename(moved / "blue/was-red.png")
+    assert has_work(QUICK, moved)
+
+    convpipe.run(colours, QUICK | {"seed": 5}, until="validate")  # an experiment that never met the gate
+    assert not has_work(QUICK)
+
+
+@pytest.mark.parametrize("recorded", [True, False], ids=["a run of today", "a run of 0.1"])
+def test_new_defaults_and_new_libraries_start_no_round(has_work, monkeypatch, recorded):
+    for path in () if recorded else Path("convpipe-workspace/runs").glob("*/written.json"):
+        path.unlink()
+    complete = freezing.complete
+
+    def with_new_defaults(config, *rest):
+        config = complete(config, *rest)
+        return config.model_copy(update={"train": config.train.model_copy(update={"warmup": 0.2})})
+
+    monkeypatch.setattr(freezing, "complete", with_new_defaults)
+    monkeypatch.setattr(type(task_named("classify").preprocessor), "default_augment", ["flip"])
+    monkeypatch.setattr("convpipe.pipeline.dependencies.library_version", lambda name: "99")
+    assert not has_work(QUICK)
+    assert has_work(QUICK | {"augment": ["flip"]}) and has_work({"model.name": "resnet8"})

@@ -19,8 +19,8 @@ from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
 import convpipe
-from components.figures.drawing import COLOURS as PALETTE
-from components.serving.server.shelf import Shelf
+from convpipe.components.figures.drawing import COLOURS as PALETTE
+from convpipe.components.server.repository import ModelRepository
 
 FILES = {name: encoded(photo(0, colour, (40, 30)), "PNG") for name, colour in COLOURS.items()}
 PREDICT = "/v1/models/photos:predict"
@@ -155,12 +155,12 @@ def test_16_clients_lose_nothing_in_10_swaps_and_a_broken_version_is_passed_over
 def test_a_broken_top_version_and_a_reused_number(classifier, detector):
     add_version(classifier.export, Path("photos"), 1)
     shutil.copytree(classifier.export, "photos/2", ignore=shutil.ignore_patterns("variables"))
-    shelf = Shelf(Path("photos"))
-    assert (shelf.current.number, list(shelf.failures)) == (1, [2])
+    repository = ModelRepository(Path("photos"))
+    assert (repository.current.number, list(repository.failures)) == (1, [2])
     shutil.rmtree("photos")
     add_version(detector.export, Path("photos"), 1)
-    shelf.refresh()
-    assert shelf.current.model.task.name == "detect"
+    repository.refresh()
+    assert repository.current.model.task.name == "detect"
 
 
 DROP = """async bytes => {

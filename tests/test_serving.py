@@ -11,7 +11,7 @@ from made_up import COLOURS, QUICK, as_options, index_of, photo, save, write_cla
 from PIL import Image
 
 import convpipe
-from components.ops import graph_decoding
+from convpipe.components.ops import graph_decoding
 
 ONLY_TENSORFLOW = """
 import json, sys
@@ -138,7 +138,7 @@ def test_a_version_appears_whole_under_the_next_number(classifier, colours, clas
     Path("served/10").mkdir()
     settings = QUICK | {"push.to": "served"}
     with monkeypatch.context() as patch:
-        patch.setattr("components.serving.folder.publish", lambda *_: 1 / 0)
+        patch.setattr("convpipe.components.registry.folder.publish", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             convpipe.run(colours, settings, classifier_workspace)
     assert sorted(path.name for path in Path("served").glob("[0-9]*")) == ["10", "9"]
@@ -148,7 +148,9 @@ def test_a_version_appears_whole_under_the_next_number(classifier, colours, clas
 
 def test_other_weights_are_pushed_and_a_model_for_another_job_is_not(classifier, colours, monkeypatch):
     shutil.copytree(Path(classifier.pushed).parent, "served")
-    monkeypatch.setattr("components.training.loop.schedule", lambda *_: 0.5)  # as a GPU would: same key, new weights
+    monkeypatch.setattr(
+        "convpipe.components.training.loop.schedule", lambda *_: 0.5
+    )  # as a GPU would: same key, new weights
     assert Path(convpipe.run(colours, QUICK | {"push.to": "served"}).pushed).name == "2"
     manifest = Path("served/2/assets.extra/convpipe.json")
     manifest.write_text(manifest.read_text().replace('"id": "', '"id": "x').replace('"classify"', '"detect"'))

@@ -5,8 +5,8 @@ import pytest
 from made_up import findings, index_of, write_classes
 
 import convpipe
-from components.data.settings import Shares
-from components.data.splits import Group, assign
+from convpipe.components.data.settings import Shares
+from convpipe.components.data.splits import Group, assign
 
 
 def groups(count, name="a", given=None):

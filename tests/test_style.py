@@ -14,10 +14,10 @@ from made_up import encoded, photo, save
 from PIL import Image
 
 import convpipe
-from components.tasks.style.costs import content_cost, gram_matrix, mean_gram, style_cost
-from components.tasks.style.critic import Critic
-from components.tasks.style.painter import Painter
-from components.tasks.style.settings import StyleOptions
+from convpipe.components.tasks.style.commands.optimizer import ImageOptimizer
+from convpipe.components.tasks.style.costs import content_cost, gram_matrix, mean_gram, style_cost
+from convpipe.components.tasks.style.perceptual_loss import PerceptualLoss
+from convpipe.components.tasks.style.settings import StyleOptions
 
 SHORT = ["--steps", 6, "--size", 64]
 
@@ -64,15 +64,15 @@ def test_a_gram_matrix_is_float32_where_float16_would_overflow():
 
 
 def test_two_halves_give_the_features_of_the_whole(monkeypatch):
-    monkeypatch.setattr("components.tasks.style.critic.cpu_has", lambda feature: False)
+    monkeypatch.setattr("convpipe.components.tasks.style.perceptual_loss.cpu_has", lambda feature: False)
     for height in (40, 157):
-        critic, image = Critic(StyleOptions()), np.asarray(photo(0, size=(32, height)), "float32")[None]
+        critic, image = PerceptualLoss(StyleOptions()), np.asarray(photo(0, size=(32, height)), "float32")[None]
         whole = critic.features(np.concatenate([image, image]))
         assert all(np.allclose(x[0], whole[name][0], atol=1e-3) for name, x in critic.features(image).items())
 
 
 def test_the_costs_do_not_grow_with_the_size():
-    critic, tile = Critic(StyleOptions()), np.asarray(photo(0, size=(32, 32)), "float32")
+    critic, tile = PerceptualLoss(StyleOptions()), np.asarray(photo(0, size=(32, 32)), "float32")
     grams = critic.grams([(stripes(), 1)], 96 * 96)
     small, large = (critic.costs(x := np.tile(tile, (1, n, n, 1)), critic.content(x / 2), grams) for n in (4, 8))
     assert all(np.allclose(small[name], large[name], rtol=0.15) for name in small)
@@ -122,13 +122,13 @@ def test_no_input_is_overwritten_and_ctrl_c_writes_the_picture_so_far(cli, monke
         ["-o", "a.png", "--style-layer", "conv9_1=2"],
     ):
         assert cli("stylize", "c.png", "s.png", *wrong)[0] == 2
-    descend = Painter.descend
+    descend = ImageOptimizer.descend
 
     def interrupted(self, level):
         yield next(descend(self, level))
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Painter, "descend", interrupted)
+    monkeypatch.setattr(ImageOptimizer, "descend", interrupted)
     assert cli("stylize", "c.png", "s.png", "-o", "out.png")[0] == 130 and Path("c.png").read_bytes() == before
     assert 0 < np.abs(np.asarray(Image.open("out.png"), float) - Image.open("c.png")).mean() < 20
 

@@ -6,8 +6,8 @@ import tensorflow_datasets as tfds
 from made_up import index_of, photo
 
 import convpipe
-from components.data.packs import Packs
-from components.ops import images
+from convpipe.components.data.storage.packs import Packs
+from convpipe.components.ops import images
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def store(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("file_format", ["tfrecord", "array_record"])
 def test_a_classification_set(store, file_format, monkeypatch):
-    monkeypatch.setattr("components.data.readers.tfds.SHARD_SIZE", 5)
+    monkeypatch.setattr("convpipe.components.data.readers.tfds.SHARD_SIZE", 5)
     rows = [{"photo": np.asarray(photo(n)), "kind": n % 2} for n in range(18)]
     features = {"photo": tfds.features.Image(), "kind": tfds.features.ClassLabel(names=["even", "odd"])}
     store("parity", features, {"train": rows[:12], "test": [*rows[12:17], rows[17] | {"kind": -1}]}, file_format)

@@ -11,8 +11,8 @@ import pytest
 from made_up import COMMAND, QUICK, as_options, stage, weights_of
 
 import convpipe
-from components.training import checkpoint, optimizers
-from components.training.stepper import Stepper
+from convpipe.components.training import checkpoint, optimizers
+from convpipe.components.training.train_step import TrainStep
 
 
 def history(result):
@@ -29,11 +29,8 @@ def test_two_fresh_runs_are_bit_identical_and_another_seed_is_not(classifier, co
     assert not identical(classifier, convpipe.run(colours, QUICK | {"seed": 1}, until="train"))
 
 
-@pytest.mark.parametrize("stop_after", [20, 27])  # between the phases, and inside the second
-def test_an_interrupted_run_resumes_to_the_same_weights(colours, monkeypatch, capfd, stop_after):
-    settings = QUICK | {"train.head_first": 0.5}
-    whole = convpipe.run(colours, settings, "whole", until="train")
-    take_step, steps = Stepper.__call__, []
+def interrupted_and_resumed(colours, settings, monkeypatch, capfd, stop_after):
+    take_step, steps = TrainStep.__call__, []
 
     def interrupted(self, *arguments):
         steps.append(1)
@@ -41,12 +38,29 @@ def test_an_interrupted_run_resumes_to_the_same_weights(colours, monkeypatch, ca
             raise KeyboardInterrupt
         return take_step(self, *arguments)
 
-    monkeypatch.setattr(Stepper, "__call__", interrupted)
+    monkeypatch.setattr(TrainStep, "__call__", interrupted)
     monkeypatch.setattr(checkpoint.Checkpoint, "is_due", True)
     with pytest.raises(KeyboardInterrupt):
         convpipe.run(colours, settings, until="train")
     resumed = convpipe.run(colours, settings, until="train")
     assert f"resumed at step {stop_after} of 40" in capfd.readouterr().err and len(steps) == 41
+    return resumed
+
+
+@pytest.mark.parametrize("stop_after", [20, 27])  # between the phases, and inside the second
+def test_an_interrupted_run_resumes_to_the_same_weights(colours, monkeypatch, capfd, stop_after):
+    settings = QUICK | {"train.head_first": 0.5}
+    whole = convpipe.run(colours, settings, "whole", until="train")
+    resumed = interrupted_and_resumed(colours, settings, monkeypatch, capfd, stop_after)
+    assert identical(whole, resumed) and history(whole) == history(resumed)
+
+
+def test_a_best_step_from_before_the_interruption_is_kept(colours, monkeypatch, capfd):
+    monkeypatch.setattr("convpipe.components.training.loop.schedule", lambda step, *_: 1 if step < 30 else -3)
+    whole = convpipe.run(colours, QUICK, "whole", until="train")
+    resumed = interrupted_and_resumed(colours, QUICK, monkeypatch, capfd, 35)
+    best, last = history(resumed)["best"], history(resumed)["checks"][-1]
+    assert best["step"] < 35 and last["metrics"]["accuracy"] < best["metrics"]["accuracy"]
     assert identical(whole, resumed) and history(whole) == history(resumed)
 
 
@@ -87,7 +101,9 @@ def test_fine_tuning_keeps_pretrained_statistics_and_early_layers(colours, image
 
 
 def test_the_best_checkpoint_is_kept_not_the_last(colours, monkeypatch):
-    monkeypatch.setattr("components.training.loop.schedule", lambda step, steps, warmup: 1 if step < 30 else -3)
+    monkeypatch.setattr(
+        "convpipe.components.training.loop.schedule", lambda step, steps, warmup: 1 if step < 30 else -3
+    )
     result = convpipe.run(colours, QUICK, until="evaluate")
     assert history(result)["checks"][-1]["metrics"]["accuracy"] < 1 == result.validation_metrics["accuracy"]
 
@@ -103,11 +119,8 @@ def test_the_schedule_warms_up_and_decays():
 
 
 def test_each_variable_moves_at_its_own_rate_and_only_kernels_decay():
-
     variables = [keras.Variable(np.ones(shape, "float32")) for shape in ((1, 1), (1, 1), (1,))]
-    optimizer = optimizers.create("sgd", 0.5, variables, [1, 0.1, 0.1], scale_loss=False)
-    optimizer.learning_rate = 0.1
-    optimizer.apply([keras.ops.ones(variable.shape) for variable in variables], variables)
+    optimizers.SGD(variables, [1, 0.1, 0.1], 0.5).apply([keras.ops.ones(one.shape) for one in variables], 0.1)
     assert [variable.numpy().item() for variable in variables] == pytest.approx(
         [1 - 0.05 - 0.1, 1 - 0.005 - 0.01, 1 - 0.01]
     )
@@ -134,12 +147,26 @@ def test_a_killed_run_resumes_to_the_same_weights(colours, stop):
     )
 
 
-def test_the_fused_adam_steps_as_keras_does():
-    generator = np.random.default_rng(0)
+@pytest.mark.parametrize(
+    ("name", "reference"),
+    [
+        ("adamw", keras.optimizers.AdamW),
+        ("sgd", keras.optimizers.SGD),
+        ("momentum", partial(keras.optimizers.SGD, momentum=0.9, nesterov=True)),
+    ],
+)
+@pytest.mark.parametrize("scaled", [False, True], ids=["plain", "loss scaling"])
+def test_the_optimizers_step_as_those_of_keras(name, reference, scaled, monkeypatch):
+    monkeypatch.setattr(optimizers.LossScaling, "growth_steps", 4)
+    gradients = np.random.default_rng(0).normal(0, 3, (20, 3, 4)).astype("float32")  # some are clipped
     ours, theirs = ([keras.Variable(np.ones((3, 4), "float32"))] for _ in range(2))
-    fused = optimizers.create("adamw", 0.1, ours, [1], scale_loss=False)
-    fused.learning_rate, plain = 0.01, keras.optimizers.AdamW(0.01, weight_decay=0.1)
-    for gradient in generator.normal(size=(20, 3, 4)).astype("float32"):
-        fused.apply([keras.ops.convert_to_tensor(gradient)], ours)
-        plain.apply([keras.ops.convert_to_tensor(gradient)], theirs)
+    own, plain = optimizers.OPTIMIZERS[name](ours, [1], 0.1), reference(0.01, weight_decay=0.1, global_clipnorm=10)
+    if scaled:
+        own, plain = optimizers.LossScaling(own), keras.optimizers.LossScaleOptimizer(plain, dynamic_growth_steps=4)
+        gradients[6, 0, 0] = np.inf
+    plain.build(theirs)
+    for gradient in map(keras.ops.convert_to_tensor, gradients):
+        own.apply([own.scale_loss(gradient)], 0.01)
+        plain.apply([plain.scale_loss(gradient)], theirs)
     assert np.allclose(ours[0], theirs[0], atol=1e-5) and not np.allclose(ours[0], 1, atol=0.01)
+    assert float(own.scale_loss(1.0)) == float(plain.scale_loss(1.0)) == (2**18 if scaled else 1)

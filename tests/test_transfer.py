@@ -7,8 +7,8 @@ from made_up import QUICK, stage
 from made_up_boxes import SMALL
 
 import convpipe
-from components.training import loop
-from components.training.feed import Feed
+from convpipe.components.training import loop
+from convpipe.components.training.data_loader import DataLoader
 
 
 def changed_layers(result):
@@ -29,10 +29,12 @@ def test_the_first_blocks_stay_with_their_batch_norm(colours):
         convpipe.run(colours, QUICK | {"train.freeze": 4})
 
 
-def test_a_frozen_trunk_sees_each_image_once(colours, classifier, monkeypatch):
-    seen, canvases = [], Feed.canvases
-    monkeypatch.setattr(Feed, "canvases", lambda feed, examples: seen.extend(examples) or canvases(feed, examples))
-    monkeypatch.setattr(Feed, "batch", lambda *_: pytest.fail("an image went through the trunk again"))
+def test_a_frozen_backbone_sees_each_image_once(colours, classifier, monkeypatch):
+    seen, canvases = [], DataLoader.canvases
+    monkeypatch.setattr(
+        DataLoader, "canvases", lambda feed, examples: seen.extend(examples) or canvases(feed, examples)
+    )
+    monkeypatch.setattr(DataLoader, "batch", lambda *_: pytest.fail("an image went through the trunk again"))
     result = convpipe.run(colours, {"model.weights": classifier.export, "train.freeze": "backbone"}, until="train")
     assert changed_layers(result) == {"head"}
     assert len(seen) == result.data["examples"]["train"] + result.data["examples"]["validation"]
@@ -44,7 +46,7 @@ def test_a_detectors_head_trains_on_kept_features(boxes):
 
 
 def test_head_first_then_all_at_a_lower_rate_and_resumed_exactly(colours, monkeypatch):
-    settings, rates, call = QUICK | {"train.head_first": 0.5, "train.steps": 12}, [], loop.Stepper.__call__
+    settings, rates, call = QUICK | {"train.head_first": 0.5, "train.steps": 12}, [], loop.TrainStep.__call__
 
     def watched(stepper, batch, *rest):
         rates.append((stepper.phase.rates.get("conv1"), isinstance(batch[0], list)))
@@ -52,7 +54,7 @@ def test_head_first_then_all_at_a_lower_rate_and_resumed_exactly(colours, monkey
             raise KeyboardInterrupt
         return call(stepper, batch, *rest)
 
-    monkeypatch.setattr(loop.Stepper, "__call__", watched)
+    monkeypatch.setattr(loop.TrainStep, "__call__", watched)
     monkeypatch.setattr(loop.Checkpoint, "is_due", True)
     whole = convpipe.run(colours, settings, "a", until="train")
     assert rates == [(None, True)] * 6 + [(0.1, False)] * 6 and "conv1" in changed_layers(whole)

@@ -5,11 +5,11 @@ import pytest
 from made_up import photo
 from PIL import Image
 
-from components.ops.canvas import Canvas
-from components.tasks import task_named
-from components.transforms import TRANSFORMS, parse
-from components.transforms.apply import augment
-from components.transforms.base import Sample
+from convpipe.components.ops.canvas import Canvas
+from convpipe.components.tasks import task_named
+from convpipe.components.transforms import TRANSFORMS, parse
+from convpipe.components.transforms.apply import augment
+from convpipe.components.transforms.base import Sample
 
 GEOMETRY = [
     "flip",
@@ -67,7 +67,7 @@ def test_the_default_recipe_never_mirrors_or_changes_a_hue(task):
     colour = (200, 120, 40)
     sample = Sample(Image.new("RGB", (64, 64), colour), 64, 64, points=np.array([[10.0, 32], [54, 32]]))
     for seed in range(100):
-        view = view_of(sample, task_named(task).default_augment, Canvas(64, 64), seed)
+        view = view_of(sample, task_named(task).preprocessor.default_augment, Canvas(64, 64), seed)
         hues = [colorsys.rgb_to_hsv(*pixel)[0] for _, pixel in view.image.getcolors()]
         assert hues == pytest.approx([colorsys.rgb_to_hsv(*colour)[0]] * len(hues), abs=0.005)
         across, down = view.points[1] - view.points[0]

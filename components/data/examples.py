@@ -1,13 +1,16 @@
 """The records that pass from the readers to every later stage."""
 
 import hashlib
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
-from components.files import read_json, write_json
-from components.ops.images import SUFFIXES
+import numpy as np
+from pydantic import Field
+
+from convpipe.components.files import read_json, write_json
+from convpipe.components.ops.images import SUFFIXES
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = ("train", "validation", "test")
@@ -90,7 +93,7 @@ class Listing:
     shards: list[Shard] = field(default_factory=list)
     containers: dict[str, str] = field(default_factory=dict)  # path -> content id
     findings: list[Finding] = field(default_factory=list)
-    kind: str = "image"
+    modality: Annotated[str, Field(alias="kind")] = "image"
 
     @classmethod
     def load(cls, folder: Path) -> "Listing":
@@ -119,7 +122,7 @@ class Record:
     shape: tuple[int, ...] = ()  # of a signal or a volume, with its channels; height and width are its first two
 
     @property
-    def kind(self) -> str:
+    def modality(self) -> str:
         return {0: "image", 2: "signal", 4: "volume"}[len(self.shape)]
 
     @property
@@ -159,7 +162,7 @@ class Index:
         return [example for example in self.examples if example.split == name]
 
     def new_to(self, trained_on: Set[str]) -> "Index":
-        """Without the held-out examples that are among these content ids."""
+        """The index without the validation and test examples that a model has trained on."""
         kept = [one for one in self.examples if one.split == "train" or not one.is_among(trained_on)]
         return replace(self, examples=kept)
 
@@ -179,3 +182,8 @@ def file_id(path: Path) -> str:
     """`content_id` of a file, without holding it in memory."""
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
+
+
+def image_sizes(examples: Sequence[Example]) -> np.ndarray:
+    """[N, 2] heights and widths."""
+    return np.array([(example.record.height, example.record.width) for example in examples], np.int32)

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from components.data.examples import PRECEDENCE, Example, Finding, Split
-from components.data.settings import Shares
-from components.data.splits import Group, assign
-from components.errors import InputError
+from convpipe.components.data.examples import PRECEDENCE, Example, Finding, Split
+from convpipe.components.data.settings import Shares
+from convpipe.components.data.splits import Group, assign
+from convpipe.components.errors import InputError
 
 ROBOFLOW = re.compile(r"([^/]+)\.rf\.[0-9a-zA-Z]+\.\w+$")
 Bond = tuple[int, str]  # what ties examples together; the lowest names the group

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from components.data.archives import is_archive
-from components.data.buckets import is_url
-from components.data.source import Source
+from convpipe.components.data.source import Source
+from convpipe.components.data.storage.archives import is_archive
+from convpipe.components.data.storage.buckets import is_url
 
 SPLIT_ENDING = re.compile(r"_(TRAIN|TEST)$")
 

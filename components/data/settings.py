@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
-from components.data.readers import all_readers
-from components.errors import require_known
-from components.settings import Settings
+from convpipe.components.data.readers import all_readers
+from convpipe.components.errors import require_known
+from convpipe.components.settings import Settings
 
 
 class Shares(Settings):

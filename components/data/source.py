@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from components.data.examples import Split
-from components.errors import InputError
-from components.ops.images import SUFFIXES
+from convpipe.components.data.examples import Split
+from convpipe.components.errors import InputError
+from convpipe.components.ops.images import SUFFIXES
 
 SCHEMES = ("sample:", "tfds:")
 WORKSPACE_MARKER = "convpipe-workspace.json"  # a workspace inside the data is not data
@@ -25,7 +25,7 @@ SPLIT_WORDS: dict[str, Split] = {
 class Source:
     target: str  # a folder, a file, or SCHEME:NAME
     group_by: str | None = None  # a reader of tables fills `Entry.group` if it has such a column
-    kind: str | None = None  # what the rows of an array are, where the user says
+    modality: str | None = None  # what the rows of an array are, where the user says
     wanted: str | None = None  # the task whose labels are looked for, if that is known
 
     def named(self, scheme: str) -> str | None:

@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from components.data.examples import Split
-from components.data.settings import Shares
+from convpipe.components.data.examples import Split
+from convpipe.components.data.settings import Shares
 
 WELL_SHORT = 0.6  # of its share: a class with less than this in a split is topped up to it
 

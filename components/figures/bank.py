@@ -3,8 +3,8 @@
 import numpy as np
 from PIL import Image
 
-from components.figures.values import sheet
-from components.ops.filters.kernels import texture_bank
+from convpipe.components.figures.values import sheet
+from convpipe.components.ops.filters.kernels import texture_bank
 
 SCALES = 4
 

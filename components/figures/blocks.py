@@ -27,7 +27,7 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Gallery:
+class PictureGrid:
     title: str
     pictures: list[Picture]
     caption: str = ""
@@ -35,7 +35,7 @@ class Gallery:
     kind: Literal["gallery"] = "gallery"
 
 
-Block = Table | Gallery
+Block = Table | PictureGrid
 
 
 def table(

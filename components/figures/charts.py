@@ -8,7 +8,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from components.figures.blocks import Picture, data_address
+from convpipe.components.figures.blocks import Picture, data_address
 
 WIDTH = 340
 # Text stays text: the browser draws it, in any script, and a "$" in a class name is not maths.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from components.figures.blocks import Table, table
+from convpipe.components.figures.blocks import Table, table
 
 MOST_CLASSES = 30
 

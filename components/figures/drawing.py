@@ -1,4 +1,4 @@
-"""Drawing answers on pictures."""
+"""Drawing predictions on pictures."""
 
 import math
 from collections.abc import Iterable, Sequence

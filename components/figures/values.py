@@ -3,8 +3,8 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
-from components.figures.drawing import COLOURS, side_by_side
-from components.ops.arrays import resample
+from convpipe.components.figures.drawing import COLOURS, side_by_side
+from convpipe.components.ops.arrays import resample
 
 CURVE_SIZE = (300, 180)
 VIEW_SIDE = 120

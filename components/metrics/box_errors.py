@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from components.metrics.boxsets import BoxSet, best_of_each, overlapping
-from components.metrics.coco import match
+from convpipe.components.metrics.boxsets import BoxSet, best_of_each, overlapping
+from convpipe.components.metrics.coco import match
 
 FOUND, NEAR = 0.5, 0.1  # IoU
 KINDS = {
@@ -23,12 +23,12 @@ class BoxErrors:
     wrong: int
     objects: int
     kinds: dict[str, int]
-    confusion: np.ndarray  # a row for each true class and a column for each answer; the last of each is background
+    confusion: np.ndarray  # a row for each true class and a column for each prediction; the last of each is background
     by_image: np.ndarray  # wrong boxes and objects not found
 
 
 def box_errors(truth: BoxSet, detections: BoxSet, classes: int, images: int) -> BoxErrors:
-    """Of detections that are at or above the threshold."""
+    """Sort the errors by kind. `detections` holds only those that reach the threshold."""
     matches = match(truth, detections, most=len(detections) + 1)["all"]
     objects, wrong = matches.truth, matches.detections[matches.wrong[0]]
     found = np.zeros(len(objects) + 1, bool)  # the last stands for "no object"
@@ -43,13 +43,13 @@ def box_errors(truth: BoxSet, detections: BoxSet, classes: int, images: int) -> 
     explained[other[kind == "class"]] = explained[near[kind == "location"]] = True
     kinds = {name: int((kind == name).sum()) for name in KINDS} | {"missed": int((~explained[:-1]).sum())}
 
-    answers = np.where(found[:-1], objects.classes, classes)
+    predicted = np.where(found[:-1], objects.classes, classes)
     strays = np.ones(len(wrong), bool)
     for number in np.argsort(-wrong.scores, kind="stable"):
-        if kind[number] == "class" and answers[other[number]] == classes:
-            answers[other[number]], strays[number] = wrong.classes[number], False
+        if kind[number] == "class" and predicted[other[number]] == classes:
+            predicted[other[number]], strays[number] = wrong.classes[number], False
     confusion = np.zeros((classes + 1, classes + 1), int)
-    np.add.at(confusion, (objects.classes, answers), 1)
+    np.add.at(confusion, (objects.classes, predicted), 1)
     np.add.at(confusion[classes], wrong.classes[strays], 1)
     by_image = np.bincount(np.append(wrong.images, objects.images[~found[:-1]]), minlength=images)
     return BoxErrors(int(found.sum()), len(wrong), len(objects), kinds, confusion, by_image)

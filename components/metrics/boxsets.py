@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 from numpy.typing import ArrayLike
 
-from components.ops.boxes import area, convert_boxes, intersection
+from convpipe.components.ops.boxes import area, convert_boxes, intersection
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ class BoxSet:
         corners = convert_boxes(boxes, form, "xyxy")
         extents = area(corners) if form == "xyxy" else convert_boxes(boxes, form, form)[:, 2:].prod(axis=1)
 
-        def column(values: ArrayLike, kind: type) -> np.ndarray:
-            return np.broadcast_to(np.asarray(values, kind), len(corners))
+        def column(values: ArrayLike, dtype: type) -> np.ndarray:
+            return np.broadcast_to(np.asarray(values, dtype), len(corners))
 
         stated = column(areas, float)
         numbers = column(images, int), column(classes, int)

@@ -34,7 +34,7 @@ def confusion_matrix(truth: ArrayLike, predicted: ArrayLike, classes: int) -> np
 
 
 def precision_recall(confusion: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each class; NaN where it was never predicted, or never true."""
+    """Each class's precision and recall; NaN where it was never predicted, or never true."""
     with np.errstate(invalid="ignore"):
         return confusion.diagonal() / confusion.sum(axis=0), confusion.diagonal() / confusion.sum(axis=1)
 

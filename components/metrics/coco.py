@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from components.metrics.boxsets import BoxSet, overlapping
+from convpipe.components.metrics.boxsets import BoxSet, overlapping
 
 THRESHOLDS = np.linspace(0.5, 0.95, 10)
 RECALLS = np.linspace(0, 1, 101)
@@ -27,7 +27,7 @@ class Matches:
 
     @cached_property
     def classes(self) -> np.ndarray:
-        """Those that have true boxes; the others enter no mean."""
+        """The classes that have true boxes. The others enter no mean."""
         return np.unique(self.truth.classes)
 
     def precision(self, image_weights: np.ndarray | None = None) -> np.ndarray:
@@ -51,7 +51,7 @@ class Matches:
         return curves
 
     def recall(self, most: int) -> np.ndarray:
-        """For each class, over all thresholds, from the best `most` detections of each image."""
+        """Each class's mean recall over the IoU thresholds, from the best `most` detections of each image."""
         counts = np.bincount(self.truth.classes)
         found = np.bincount(self.detections.classes, self.right.mean(axis=0) * (self.ranks < most), len(counts))
         return np.asarray(found[self.classes] / counts[self.classes])

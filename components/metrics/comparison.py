@@ -10,7 +10,7 @@ import numpy as np
 DRAWS = 300  # they estimate a spread, not a far tail
 
 
-class Figure(NamedTuple):
+class MetricKey(NamedTuple):
     metric: str
     of_class: str | None = None
 
@@ -23,14 +23,14 @@ class Scorecard:
     """A model's figures, of which more is better, as a function of how often each example counts."""
 
     examples: int
-    figures: dict[Figure, int]  # with the number of examples that each rests on; the main one is first
+    figures: dict[MetricKey, int]  # with the number of examples that each rests on; the main one is first
     measure: Callable[[np.ndarray], np.ndarray]  # NaN for a figure that has no example left
     right_or_wrong: bool = False  # an example earns all of its share of a figure, or none
 
 
 @dataclass(frozen=True)
 class Difference:
-    figure: Figure
+    figure: MetricKey
     examples: int
     before: float
     after: float
@@ -61,7 +61,7 @@ def compare(before: Scorecard, after: Scorecard, risk: float, class_risk: float 
     for figure, (first, second), variance in zip(figures, both(np.ones(count)).T, variances, strict=True):
         z = NormalDist().inv_cdf(1 - (risk if figure.of_class is None else (class_risk or 0) / classes))
         examples = before.figures[figure]
-        # The bootstrap sees no noise where three answers of three turn wrong. The second term is the spread that
+        # The bootstrap sees no noise where three predictions of three turn wrong. The second term is the spread that
         # equal models would add; for accuracy, the test is then McNemar's.
         detectable = z * (variance + (first - second) ** 2 / examples) ** 0.5
         least = z**2 / examples if before.right_or_wrong else 0

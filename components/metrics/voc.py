@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from components.metrics.boxsets import BoxSet, best_of_each, overlapping
-from components.ops.boxes import area
+from convpipe.components.metrics.boxsets import BoxSet, best_of_each, overlapping
+from convpipe.components.ops.boxes import area
 
 
 def voc_ap(

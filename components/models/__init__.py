@@ -2,13 +2,11 @@
 
 import re
 from dataclasses import dataclass, field
-from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
-from components.errors import InputError, require_known, suggest
-from components.runtime import start_tensorflow
+from convpipe.components.errors import InputError, require_known, suggest
+from convpipe.components.models.applications import APPLICATION_NAMES
+from convpipe.components.runtime.startup import start_tensorflow
 
 CUSTOM = "custom"  # the network that `model.layers` lists
 FIXED = "fixed"  # the weights of an architecture that `is_fixed`
@@ -53,12 +51,14 @@ def _resnets() -> dict[str, Architecture]:
     for family, skips in (("resnet", True), ("plain", False)):
         for depth in (8, 20, 32, 56, 110):
             options = {"depth": depth, "skips": skips}
-            table[f"{family}{depth}"] = Architecture("components.models.resnet:small_resnet", 32, None, options)
+            table[f"{family}{depth}"] = Architecture(
+                "convpipe.components.models.resnet:small_resnet", 32, None, options
+            )
         for depth in (18, 34, 50, 101, 152):
             weights = Pretrained(f"timm/resnet{depth}.a1_in1k", revisions.get(depth, "main")) if skips else None
             options = {"depth": depth, "skips": skips}
             table[f"{family}{depth}"] = Architecture(
-                "components.models.resnet:resnet", 224, weights, options, likes_bfloat16=True
+                "convpipe.components.models.resnet:resnet", 224, weights, options, likes_bfloat16=True
             )
     return table
 
@@ -72,27 +72,33 @@ _INCEPTION = Pretrained(
 _MOBILENET = Pretrained("timm/mobilenetv3_large_100.ra_in1k", "96f46a1c52932f27492dff66c72378eb99b443a7", "classifier")
 
 ARCHITECTURES = {
-    "lenet5": Architecture("components.models.lenet:lenet5", 32, smallest_size=32, grey=True),
+    "lenet5": Architecture("convpipe.components.models.lenet:lenet5", 32, smallest_size=32, grey=True),
     "lenet5_original": Architecture(
-        "components.models.lenet:lenet5",
+        "convpipe.components.models.lenet:lenet5",
         32,
         None,
         {"activation": "tanh", "pooling": "average"},
         smallest_size=32,
         grey=True,
     ),
-    "convnet": Architecture("components.models.convnet:convnet", 32),
-    "alexnet": Architecture("components.models.alexnet:alexnet", 227, smallest_size=67, rate=0.06),
+    "convnet": Architecture("convpipe.components.models.convnet:convnet", 32),
+    "alexnet": Architecture("convpipe.components.models.alexnet:alexnet", 227, smallest_size=67, rate=0.06),
     "vgg16": Architecture(
-        "components.models.vgg:vgg", 224, _VGG16, {"depth": 16}, smallest_size=32, rate=0.03, likes_bfloat16=True
+        "convpipe.components.models.vgg:vgg",
+        224,
+        _VGG16,
+        {"depth": 16},
+        smallest_size=32,
+        rate=0.03,
+        likes_bfloat16=True,
     ),
     "vgg19": Architecture(
-        "components.models.vgg:vgg", 224, None, {"depth": 19}, smallest_size=32, rate=0.03, likes_bfloat16=True
+        "convpipe.components.models.vgg:vgg", 224, None, {"depth": 19}, smallest_size=32, rate=0.03, likes_bfloat16=True
     ),
-    "nin": Architecture("components.models.nin:nin", 32),
-    "googlenet": Architecture("components.models.googlenet:googlenet", 224, rate=0.4),
+    "nin": Architecture("convpipe.components.models.nin:nin", 32),
+    "googlenet": Architecture("convpipe.components.models.googlenet:googlenet", 224, rate=0.4),
     "inception_v3": Architecture(
-        "components.models.inception:inception_v3",
+        "convpipe.components.models.inception:inception_v3",
         299,
         _INCEPTION,
         grid_options={"padding": "same"},
@@ -101,12 +107,14 @@ ARCHITECTURES = {
         rate=0.4,
     ),
     **_resnets(),
-    "resnet10_slim": Architecture("components.models.resnet:slim_resnet", 224, likes_bfloat16=True),
-    "filter_bank": Architecture("components.models.filter_bank:filter_bank", 192, images_only=True, is_fixed=True),
-    "windownet": Architecture("components.models.windownet:windownet", 28, smallest_size=28, images_only=True),
-    "restyler": Architecture("components.models.restyler:restyler", 96, images_only=True),
+    "resnet10_slim": Architecture("convpipe.components.models.resnet:slim_resnet", 224, likes_bfloat16=True),
+    "filter_bank": Architecture(
+        "convpipe.components.models.filter_bank:filter_bank", 192, images_only=True, is_fixed=True
+    ),
+    "windownet": Architecture("convpipe.components.models.windownet:windownet", 28, smallest_size=28, images_only=True),
+    "restyler": Architecture("convpipe.components.models.restyler:restyler", 96, images_only=True),
     "mobilenetv3": Architecture(
-        "components.models.mobilenet:mobilenetv3", 224, _MOBILENET, images_only=True, likes_bfloat16=True
+        "convpipe.components.models.mobilenet:mobilenetv3", 224, _MOBILENET, images_only=True, likes_bfloat16=True
     ),
 }
 
@@ -119,38 +127,30 @@ def canonical_name(name: str) -> str:
 
     if ":" in name:
         return name
-    known = {bare(one): APPLICATIONS + one for one in _applications()}
+    known = {bare(one): APPLICATIONS + one for one in APPLICATION_NAMES}
     known |= {bare(full): full for full in known.values()} | {bare(one): one for one in ARCHITECTURES}
     return known.get(bare(name), name.lower())
 
 
 def is_architecture(name: str) -> bool:
-    is_application = name.startswith(APPLICATIONS) and name.removeprefix(APPLICATIONS) in _applications()
+    is_application = name.startswith(APPLICATIONS) and name.removeprefix(APPLICATIONS) in APPLICATION_NAMES
     return name in (*ARCHITECTURES, CUSTOM) or is_application or ":" in name
 
 
-def require_architecture(kind: str, name: str) -> None:
+def require_architecture(noun: str, name: str) -> None:
     if not is_architecture(name):
-        require_known(kind, name, [*ARCHITECTURES, *_applications()])
+        require_known(noun, name, [*ARCHITECTURES, *APPLICATION_NAMES])
 
 
 def architecture_named(name: str) -> Architecture:
     if name in ARCHITECTURES:
         return ARCHITECTURES[name]
     if not is_architecture(name):
-        raise InputError(f"Unknown model '{name}'. {suggest(name, [*ARCHITECTURES, *_applications()])}")
+        raise InputError(f"Unknown model '{name}'. {suggest(name, [*ARCHITECTURES, *APPLICATION_NAMES])}")
     if name.startswith(APPLICATIONS):
         weights = Pretrained(name, licence=f"as Keras states for that model; {IMAGENET_TERMS}")
         return Architecture("", 224, weights, smallest_size=75, images_only=True)
     return Architecture("", 64, rate=0.4)
-
-
-@cache
-def _applications() -> list[str]:
-    """Read from Keras's own list, since importing it would take seconds."""
-    spec = find_spec("keras")
-    listing = Path(str(spec and spec.origin)).with_name("applications") / "__init__.py"
-    return re.findall(r"\bas ([A-Z]\w+)", listing.read_text("utf-8"))
 
 
 def create(
@@ -166,12 +166,12 @@ def create(
     """
     architecture = architecture_named(name := canonical_name(name))
     start_tensorflow()
-    from components.models.assembly import HEAD, Blueprint, assemble, classifier
-    from components.models.pretrained import load_weights
+    from convpipe.components.models.assembly import HEAD, BackboneSpec, assemble, classifier
+    from convpipe.components.models.pretrained import load_weights
 
     size = input_size or architecture.usual_size
     shape = (*((size, size) if isinstance(size, int) else size), 3)
-    model = assemble(Blueprint(name, shape, weights, classes, architecture.grey), classifier(classes, auxiliary))
+    model = assemble(BackboneSpec(name, shape, weights, classes, architecture.grey), classifier(classes, auxiliary))
     if weights != "none" and classes == 1000 and name in ARCHITECTURES and architecture.pretrained:
         load_weights({architecture.pretrained.classifier: model.get_layer(HEAD)}, name, weights)
     return model

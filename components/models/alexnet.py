@@ -2,9 +2,10 @@
 
 from keras import KerasTensor, layers
 
-from components.models.blocks import Features, conv, dense, pool
+from convpipe.components.models.blocks import Features, backbone, conv, dense, pool
 
 
+@backbone({"conv1": 4, "conv2": 8, "conv3": 16, "dense6": None})
 def alexnet(x: KerasTensor) -> Features:
     x = pool(conv(x, 96, 11, 4, "valid", name="conv1"), 3, 2, name="pool1")
     x = pool(conv(x, 256, 5, name="conv2"), 3, 2, name="pool2")

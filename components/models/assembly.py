@@ -9,22 +9,22 @@ import keras
 import numpy as np
 from keras import KerasTensor, layers
 
-from components.errors import InputError
-from components.models import APPLICATIONS, ARCHITECTURES, CUSTOM, FIXED, Pretrained, architecture_named
-from components.models.blocks import Features
-from components.models.custom import custom
-from components.models.foreign import from_applications, from_function
-from components.models.layer_list import Layers
-from components.models.pretrained import load_weights
-from components.models.user_code import short_name
-from components.ops.likeness import LUMA
+from convpipe.components.errors import InputError
+from convpipe.components.models import APPLICATIONS, ARCHITECTURES, CUSTOM, FIXED, Pretrained, architecture_named
+from convpipe.components.models.blocks import Features
+from convpipe.components.models.custom import custom
+from convpipe.components.models.external import from_applications, from_function
+from convpipe.components.models.layer_list import Layers
+from convpipe.components.models.pretrained import load_weights
+from convpipe.components.models.user_code import short_name
+from convpipe.components.ops.images import LUMA
 
 HEAD = "head"  # the names of a head's layers start with this; all other layers are the backbone
 Head = Callable[[Features], Any]
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class BackboneSpec:
     name: str
     shape: tuple[int, ...]  # of one input, channels last
     weights: str = "none"  # or "imagenet", or a file
@@ -34,23 +34,23 @@ class Blueprint:
     statistics: tuple[list[float], list[float]] | None = None  # each channel's mean and deviation, if not a photo's
 
 
-def assemble(blueprint: Blueprint, head: Head, grid: bool = False) -> keras.Model:
+def assemble(backbone: BackboneSpec, head: Head, grid: bool = False) -> keras.Model:
     """A model from raw values (for images, float RGB in 0..255) to the outputs of `head`, which may need a `grid`."""
-    name, architecture = blueprint.name, architecture_named(blueprint.name)
-    if architecture.images_only and len(blueprint.shape) != 3:
+    name, architecture = backbone.name, architecture_named(backbone.name)
+    if architecture.images_only and len(backbone.shape) != 3:
         raise InputError(f"{name} is made for images only. Choose a ResNet, or give model.layers.")
-    raw = keras.Input(blueprint.shape, name="images" if len(blueprint.shape) == 3 else "inputs")
-    x = _normalised(raw, blueprint)
+    raw = keras.Input(backbone.shape, name="images" if len(backbone.shape) == 3 else "inputs")
+    x = _normalised(raw, backbone)
     if name in ARCHITECTURES:
         options = architecture.options | (architecture.grid_options if grid else {})
         features = resolve_name(architecture.builder)(x, **options)
     elif name.startswith(APPLICATIONS):
-        features = from_applications(name, raw, blueprint.weights)
+        features = from_applications(name, raw, backbone.weights)
     else:
-        features = custom(x, blueprint.layers) if name == CUSTOM else from_function(name, raw, x, blueprint.classes)
-    model = keras.Model(raw, head(features), name=short_name(name).replace(":", "."))
-    if blueprint.weights not in ("none", FIXED) and not name.startswith(APPLICATIONS):
-        load_weights({layer.name: layer for layer in backbone_layers(model)}, name, blueprint.weights)
+        features = custom(x, backbone.layers) if name == CUSTOM else from_function(name, raw, x, backbone.classes)
+    model = keras.Model(raw, _named_as_head(head(features), raw, features), name=short_name(name).replace(":", "."))
+    if backbone.weights not in ("none", FIXED) and not name.startswith(APPLICATIONS):
+        load_weights({layer.name: layer for layer in backbone_layers(model)}, name, backbone.weights)
     return model
 
 
@@ -73,10 +73,20 @@ def head_layers(model: keras.Model) -> list[keras.Layer]:
     return [layer for layer in model.layers if layer.name.startswith(HEAD)]
 
 
-def _normalised(raw: KerasTensor, blueprint: Blueprint) -> KerasTensor:
-    source = architecture_named(blueprint.name).pretrained or Pretrained
-    mean, deviation = np.array(blueprint.statistics or 255 * np.array([source.mean, source.deviation]))
-    if blueprint.grey:
+def _named_as_head(outputs: Any, raw: KerasTensor, features: Features) -> Any:
+    """A stored model tells its head by the layers' names, so those that a head left unmarked get the prefix."""
+    own = keras.Function(raw, [*features.maps.values(), features.vector, *features.auxiliary]).operations
+    in_backbone = set(map(id, own))
+    for layer in keras.Function(raw, outputs).operations:
+        if isinstance(layer, keras.Layer) and id(layer) not in in_backbone and not layer.name.startswith(HEAD):
+            layer.name = f"{HEAD}.{layer.name}"
+    return outputs
+
+
+def _normalised(raw: KerasTensor, backbone: BackboneSpec) -> KerasTensor:
+    source = architecture_named(backbone.name).pretrained or Pretrained
+    mean, deviation = np.array(backbone.statistics or 255 * np.array([source.mean, source.deviation]))
+    if backbone.grey:
         raw = keras.ops.sum(layers.Rescaling(LUMA.tolist(), name="grey")(raw), axis=-1, keepdims=True)
         mean, deviation = mean.mean(keepdims=True), deviation.mean(keepdims=True)
     return layers.Rescaling((1 / deviation).tolist(), (-mean / deviation).tolist(), name="normalise")(raw)

@@ -3,12 +3,14 @@
 Each block takes its number of dimensions from its input, so the same builder serves signals, images and volumes.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
+import keras
 from keras import KerasTensor, initializers, layers
 
-from components.errors import InputError
+from convpipe.components.errors import InputError
 
 Size = int | tuple[int, ...]
 
@@ -23,7 +25,7 @@ class Features:
 
 
 def features_of(tensors: list[KerasTensor]) -> Features:
-    """Of any network, from its input and the outputs of its layers in order."""
+    """Find the feature maps of any network, given its input and its layers' outputs in order."""
     first, last, maps = tensors[0], tensors[-1], {}
     for x in tensors:
         stride = first.shape[1] // x.shape[1] if x.ndim == first.ndim and x.shape[1] else 0
@@ -121,3 +123,21 @@ def _check_room(x: KerasTensor, size: Size, padding: str, name: str) -> None:
             f"The input is too small for the layer '{name}': its window is {' x '.join(map(str, window))}, and only "
             f"{' x '.join(map(str, sides))} is left there. Raise model.input_size."
         )
+
+
+Builder = TypeVar("Builder", bound=Callable[..., Features])
+Strides = dict[str, int | None]
+DECLARED_BLOCKS: dict[Callable[..., Features], Callable[[keras.Model], Strides]] = {}
+
+
+def backbone(blocks: Strides | Callable[[keras.Model], Strides]) -> Callable[[Builder], Builder]:
+    """Declare a builder's blocks, the units of `train.freeze`: the first layer with weights of each, and its stride.
+
+    A block of dense layers has the stride None. Where the blocks depend on the options, give a function of the model.
+    """
+
+    def declare(builder: Builder) -> Builder:
+        DECLARED_BLOCKS[builder] = blocks if callable(blocks) else lambda model: blocks
+        return builder
+
+    return declare

@@ -2,9 +2,10 @@
 
 from keras import KerasTensor, layers
 
-from components.models.blocks import Features, activate, batch_norm, conv_unit, pool
+from convpipe.components.models.blocks import Features, activate, backbone, batch_norm, conv_unit, pool
 
 
+@backbone({"stage1.0.conv": 1, "stage2.0.conv": 2, "stage3.0.conv": 4, "dense": None})
 def convnet(x: KerasTensor) -> Features:
     maps = {}
     for level, widths in enumerate(((32,), (64, 64), (128,))):

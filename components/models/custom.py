@@ -7,10 +7,10 @@ import numpy as np
 from keras import KerasTensor, layers
 from numpy.typing import ArrayLike
 
-from components.errors import InputError
-from components.models import blocks
-from components.models.blocks import Features
-from components.models.layer_list import (
+from convpipe.components.errors import InputError
+from convpipe.components.models import blocks
+from convpipe.components.models.blocks import Features
+from convpipe.components.models.layer_list import (
     LAYERS,
     Activation,
     Conv,
@@ -22,8 +22,8 @@ from components.models.layer_list import (
     Layers,
     Pool,
 )
-from components.ops.filters.linear import as_kernel
-from components.settings import Settings
+from convpipe.components.ops.filters.linear import as_kernel
+from convpipe.components.settings import Settings
 
 
 def custom(x: KerasTensor, listed: Layers) -> Features:

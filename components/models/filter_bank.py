@@ -3,13 +3,14 @@
 import numpy as np
 from keras import KerasTensor, layers, ops
 
-from components.models.blocks import Features, global_pool, pool
-from components.ops.filters.kernels import BANK_SIDE, ORIENTATIONS, texture_bank
+from convpipe.components.models.blocks import Features, backbone, global_pool, pool
+from convpipe.components.ops.filters.kernels import BANK_SIDE, ORIENTATIONS, texture_bank
 
 FEWEST_SCALES, MOST_SCALES = 3, 6
 FAINTEST = 0.01  # keeps the logarithm of a flat image finite
 
 
+@backbone({f"scale{scale}": 1 << scale for scale in range(MOST_SCALES)})
 def filter_bank(x: KerasTensor, scales: int | None = None) -> Features:
     """By default, as many scales as leave the filters some room."""
     scales = scales or int(np.clip(np.log2(min(x.shape[1:3]) / 8), FEWEST_SCALES, MOST_SCALES))

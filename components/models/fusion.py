@@ -1,4 +1,4 @@
-"""A faster twin of a model, on the same variables. Stored models keep their stock layers."""
+"""A model with fused layers, on the same variables. Stored models keep their stock layers."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,10 +7,17 @@ import keras
 import tensorflow as tf
 from keras import layers
 
-from components.models.twin_layers import ConvNorm, FoldedConv, HardSwish, RowRescaling, Twin, VolumeConv
+from convpipe.components.models.fused_layers import (
+    ConvNorm,
+    FoldedConv,
+    FusedLayer,
+    HardSwish,
+    RowRescaling,
+    VolumeConv,
+)
 
 
-def twin_of(model: keras.Model, pair: type[ConvNorm] = ConvNorm) -> keras.Model:
+def fuse_layers(model: keras.Model, pair: type[ConvNorm] = ConvNorm) -> keras.Model:
     """`pair` takes the place of each convolution with its BatchNorm."""
     producers: dict[int, tuple[layers.Layer, keras.KerasTensor]] = {}
     weighted: list[layers.Layer] = []
@@ -22,8 +29,8 @@ def twin_of(model: keras.Model, pair: type[ConvNorm] = ConvNorm) -> keras.Model:
             conv, conv_input = producers[id(x)]
             so_far = tuple(weighted)
             return pair(conv, layer, lambda: any(one.trainable for one in so_far))(conv_input)
-        twin = _twin_class(layer, x)
-        y = twin(layer)(x) if twin else layer(*args, **kwargs)
+        replacement = _fused_class(layer, x)
+        y = replacement(layer)(x) if replacement else layer(*args, **kwargs)
         if _is_plain_conv(layer) and not layer.use_bias and layer.activation is keras.activations.linear:
             producers[id(y)] = layer, x
         return y
@@ -38,18 +45,18 @@ def any_size(model: keras.Model) -> keras.Model:
 
 
 def fused(model: keras.Model, pair: type[ConvNorm] = ConvNorm) -> Callable[..., Any]:
-    """The twin, for TensorFlow to run. Call it as the model: with images, and perhaps `training`."""
-    twin = twin_of(model, pair)
+    """The fused model, for TensorFlow to run. Call it as the model: with images, and perhaps `training`."""
+    fused_model = fuse_layers(model, pair)
 
     def run(inputs: Any, training: bool = False) -> Any:
         first = tf.nest.flatten(inputs)[0]
         if (first.shape[0] or 0) > 1:
-            return twin(inputs, training=training)
+            return fused_model(inputs, training=training)
         # On AVX2 processors, TensorFlow 2.22's oneDNN convolves a batch of one image with a reference kernel that is
         # over 100 times slower, so a lone image goes through twice.
         count = tf.shape(first)[0]
         padded = tf.nest.map_structure(lambda x: tf.concat([x, x[: tf.maximum(2 - count, 0)]], axis=0), inputs)
-        return tf.nest.map_structure(lambda output: output[:count], twin(padded, training=training))
+        return tf.nest.map_structure(lambda output: output[:count], fused_model(padded, training=training))
 
     return run
 
@@ -59,7 +66,7 @@ def folded(model: keras.Model) -> Callable[..., Any]:
     return fused(model, FoldedConv)
 
 
-def _twin_class(layer: layers.Layer, x: Any) -> type[Twin] | None:
+def _fused_class(layer: layers.Layer, x: Any) -> type[FusedLayer] | None:
     if _is_plain_conv(layer) and layer.rank == 3:
         return VolumeConv
     if type(layer) is layers.Activation and layer.activation is keras.activations.hard_silu and x is not None:

@@ -2,8 +2,8 @@
 
 from keras import KerasTensor, layers
 
-from components.models.assembly import HEAD
-from components.models.blocks import Features, conv_unit, dense, global_pool, pool
+from convpipe.components.models.assembly import HEAD
+from convpipe.components.models.blocks import Features, backbone, conv_unit, dense, global_pool, pool
 
 # The widths of: 1x1; 1x1 then 3x3; 1x1 then 5x5; pooling then 1x1.
 MODULES = {
@@ -37,6 +37,7 @@ def side_branch(x: KerasTensor, name: str) -> KerasTensor:
     return layers.Dropout(0.7, name=f"{name}.drop")(x)
 
 
+@backbone({"conv1.conv": 2, "conv2.conv": 4} | {f"inception{stage}a.reduce3.conv": 2**stage for stage in MODULES})
 def googlenet(x: KerasTensor) -> Features:
     x = pool(conv_unit(x, 64, 7, 2, name="conv1"), 3, 2, "same", name="pool1")
     x = conv_unit(conv_unit(x, 64, 1, name="conv2"), 192, 3, name="conv3")

@@ -2,9 +2,10 @@
 
 from functools import partial
 
+import keras
 from keras import KerasTensor, layers
 
-from components.models.blocks import Features, Size, conv_unit, global_pool, pool
+from convpipe.components.models.blocks import Features, Size, Strides, backbone, conv_unit, global_pool, pool
 
 unit = partial(conv_unit, epsilon=1e-3)
 ROW, COLUMN = (1, 7), (7, 1)
@@ -53,6 +54,14 @@ def forked_module(x: KerasTensor, name: str) -> KerasTensor:
     return join(x, 192, name, chain(x, f"{name}.branch1x1", (320, 1)), *three, *double)
 
 
+def _blocks(model: keras.Model) -> Strides:
+    strides: Strides = {"Conv2d_1a_3x3.conv": 2, "Conv2d_3b_1x1.conv": 4, "Mixed_5b.branch3x3dbl_1.conv": 8}
+    if model.get_layer("Conv2d_2a_3x3.conv").padding == "valid":  # then these two shrink the map, and start blocks
+        strides |= {"Conv2d_2a_3x3.conv": 2, "Conv2d_4a_3x3.conv": 4}
+    return strides | {"Mixed_6a.branch3x3.conv": 16, "Mixed_7a.branch3x3_2.conv": 32}
+
+
+@backbone(_blocks)
 def inception_v3(x: KerasTensor, padding: str = "valid") -> Features:
     """With "same" `padding`, the same weights give maps at exact strides."""
     x = unit(unit(x, 32, 3, 2, padding, name="Conv2d_1a_3x3"), 32, 3, 1, padding, name="Conv2d_2a_3x3")

@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from components.errors import require_known
-from components.ops.filters.kernels import KERNELS
-from components.settings import Settings, Steps
+from convpipe.components.errors import require_known
+from convpipe.components.ops.filters.kernels import KERNELS
+from convpipe.components.settings import Settings, Steps
 
 Window = Annotated[int, Field(gt=0, le=255)]
 Function = Literal["relu", "leaky_relu", "gelu", "silu", "tanh", "sigmoid", "linear"]

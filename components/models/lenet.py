@@ -2,9 +2,10 @@
 
 from keras import KerasTensor
 
-from components.models.blocks import Features, conv, dense, pool
+from convpipe.components.models.blocks import Features, backbone, conv, dense, pool
 
 
+@backbone({"conv1": 1, "conv2": 2, "dense1": None})
 def lenet5(x: KerasTensor, activation: str = "relu", pooling: str = "max") -> Features:
     for number, filters in enumerate((6, 16), start=1):
         options = {"activation": activation, "kernel_initializer": "glorot_uniform"}

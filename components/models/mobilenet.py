@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from keras import KerasTensor, layers
 
-from components.models.blocks import Features, activate, conv_norm
+from convpipe.components.models.blocks import Features, activate, backbone, conv_norm
 
 
 class Block(NamedTuple):
@@ -42,6 +42,16 @@ def inverted_residual(x: KerasTensor, block: Block, stride: int, activation: str
     return layers.Add(name=f"{name}.add")([x, y]) if stride == 1 and x.shape[-1] == block.filters else y
 
 
+@backbone(
+    {
+        "conv_stem": 2,
+        "blocks.1.0.conv_dw": 4,
+        "blocks.2.0.conv_dw": 8,
+        "blocks.3.0.conv_dw": 16,
+        "blocks.5.0.conv_dw": 32,
+        "conv_head": None,
+    }
+)
 def mobilenetv3(x: KerasTensor) -> Features:
     x = activate(conv_norm(x, 16, 3, 2, conv="conv_stem", norm="bn1"), "hard_silu", "stem")
     y = activate(conv_norm(x, None, 3, conv="blocks.0.0.conv_dw", norm="blocks.0.0.bn1"), "relu", "blocks.0.0")

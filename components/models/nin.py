@@ -5,11 +5,12 @@ The head is the last of them: a dense layer after the mean over the map equals a
 
 from keras import KerasTensor
 
-from components.models.blocks import Features, conv_unit, global_pool, pool
+from convpipe.components.models.blocks import Features, backbone, conv_unit, global_pool, pool
 
 STAGES = ((5, (192, 160, 96)), (5, (192, 192, 192)), (3, (192, 192)))
 
 
+@backbone({"mlp1.0.conv": 1, "mlp2.0.conv": 2, "mlp3.0.conv": 4})
 def nin(x: KerasTensor) -> Features:
     maps = {}
     for level, (size, widths) in enumerate(STAGES):

@@ -9,9 +9,9 @@ from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from components.errors import InputError
-from components.models import architecture_named
-from components.models.vgg import WINDOW
+from convpipe.components.errors import InputError
+from convpipe.components.models import architecture_named
+from convpipe.components.models.vgg import WINDOW
 
 TORCH_NAMES = {
     "kernel": "weight",

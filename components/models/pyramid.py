@@ -4,9 +4,9 @@ import numpy as np
 from keras import KerasTensor, initializers, layers
 from numpy.typing import ArrayLike
 
-from components.errors import InputError
-from components.models.assembly import HEAD
-from components.models.blocks import conv_unit
+from convpipe.components.errors import InputError
+from convpipe.components.models.assembly import HEAD
+from convpipe.components.models.blocks import conv_unit
 
 
 def conv_block(x: KerasTensor, width: int, size: int, name: str, stride: int = 1) -> KerasTensor:

@@ -1,27 +1,45 @@
-"""ResNets (He et al., 2015), for ImageNet and for small inputs, and their plain twins. Layers bear timm's names."""
+"""ResNets (He et al., 2015) for ImageNet and for small inputs, also without skips. Layers bear timm's names."""
 
 from collections.abc import Callable, Sequence
 
+import keras
 from keras import KerasTensor, layers
 
-from components.models.blocks import Features, activate, conv_norm, global_pool, pool, spatial
+from convpipe.components.models.blocks import (
+    Features,
+    Strides,
+    activate,
+    backbone,
+    conv_norm,
+    global_pool,
+    pool,
+    spatial,
+)
 
 Block = Callable[[KerasTensor, int, int, bool, str], KerasTensor]
 DEPTHS = {18: (2, 2, 2, 2), 34: (3, 4, 6, 3), 50: (3, 4, 6, 3), 101: (3, 4, 23, 3), 152: (3, 8, 36, 3)}
 
 
+def _blocks(model: keras.Model) -> Strides:
+    strided = "conv1" if model.get_layer("layer2.0.conv1").strides[0] > 1 else "conv2"  # the second, in a bottleneck
+    return {"conv1": 2, "layer1.0.conv1": 4, **{f"layer{level}.0.{strided}": 2 << level for level in (2, 3, 4)}}
+
+
+@backbone(_blocks)
 def resnet(x: KerasTensor, depth: int, skips: bool) -> Features:
     x = activate(conv_norm(x, 64, 7, 2, conv="conv1", norm="bn1"), "relu", "stem")
     x = pool(spatial("ZeroPadding", x)(1, name="stem.pad")(x), 3, 2, name="stem.pool")
     return _stacks(x, basic_block if depth < 50 else bottleneck_block, DEPTHS[depth], skips, width=64, stride=4)
 
 
+@backbone({"conv1": 1, "layer2.0.conv1": 2, "layer3.0.conv1": 4})
 def small_resnet(x: KerasTensor, depth: int, skips: bool) -> Features:
     stride = 2 if x.ndim == 5 else 1  # at full size, a volume would cost eight times as much
     x = activate(conv_norm(x, 16, _window(x), stride, conv="conv1", norm="bn1"), "relu", "stem")
     return _stacks(x, basic_block, [(depth - 2) // 6] * 3, skips, width=16, stride=stride)
 
 
+@backbone({"conv1": 2, "conv2": 4, "layer2.0.conv1": 8, "layer3.0.conv1": 16, "layer4.0.conv1": 32})
 def slim_resnet(x: KerasTensor) -> Features:
     """For training from random weights on a CPU, where narrow dense convolutions learn the most in a minute."""
     x = activate(conv_norm(x, 16, 3, 2, conv="conv1", norm="bn1"), "relu", "stem.1")

@@ -2,11 +2,12 @@
 
 from keras import KerasTensor, layers, ops
 
-from components.models.blocks import Features, activate, conv_norm, global_pool
+from convpipe.components.models.blocks import Features, activate, backbone, conv_norm, global_pool
 
 BLOCKS = 4
 
 
+@backbone({"down0.conv": 1, "down1.conv": 2, "down2.conv": 4})
 def restyler(x: KerasTensor) -> Features:
     for number, (width, stride) in enumerate(((16, 1), (32, 2), (64, 2))):
         x = activate(_unit(x, width, f"down{number}", stride), "relu", f"down{number}")

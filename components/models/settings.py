@@ -4,10 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from components.errors import InputError
-from components.models import CUSTOM, canonical_name, is_architecture
-from components.models.layer_list import Layers
-from components.settings import Settings
+from convpipe.components.errors import InputError
+from convpipe.components.models import CUSTOM, canonical_name, is_architecture
+from convpipe.components.models.layer_list import Layers
+from convpipe.components.settings import Settings
 
 SERVING, RUN_PREFIX = "serving", "run:"
 NAMED_WEIGHTS = ("imagenet", "none", SERVING)
@@ -27,10 +27,8 @@ class ModelSettings(Settings):
     """1 or 3: what the network sees of an image. Default: 3, but 1 for LeNet-5 on grey data."""
     layers: Layers | None = Field(None, min_length=1)
     """[A network of your own](models.md#your-own-network)."""
-    style: str | None = Field(None, min_length=1)
-    """The painting, for [`task: style`](style.md#a-trained-network)."""
     options: dict[str, Any] = Field(default_factory=dict)
-    """Those of [faces](faces.md#training) or [styles](style.md#the-cost)."""
+    """The task's own; its page lists them."""
 
     @field_validator("input_size", mode="before")
     @classmethod

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 from keras import layers, tree
 
-from components.models.anatomy import blocks_of
+from convpipe.components.models.structure import blocks_of
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,10 @@ class Row:
     receptive_field: list[int] | None  # None where a unit sees the whole input
 
 
-def summarise(model: keras.Model) -> list[Row]:
-    numbers = {layer.name: number for number, block in enumerate(blocks_of(model), start=1) for layer in block}
+def summarise(model: keras.Model, backbone: str) -> list[Row]:
+    numbers = {
+        layer.name: number for number, block in enumerate(blocks_of(model, backbone), start=1) for layer in block.layers
+    }
     fields, rows = receptive_fields(model), []
     for layer in model.layers:
         shape, field = list(tree.flatten(layer.output)[0].shape[1:]), fields[layer.name]
@@ -46,7 +48,7 @@ def summarise(model: keras.Model) -> list[Row]:
 
 
 def receptive_fields(model: keras.Model) -> dict[str, Field | None]:
-    """By layer. Where branches meet, the widest counts; a gate from the mean of a whole map does not."""
+    """Each layer's receptive field. Where branches meet the widest counts, but a global gate does not."""
     ones = np.ones(model.input.ndim - 2, int)
     known: dict[int, Field | None] = {id(model.input): Field(ones, ones, 0 * ones)}
     fields = {model.operations[0].name: known[id(model.input)]}

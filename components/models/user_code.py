@@ -2,14 +2,17 @@
 
 import ast
 import sys
-from collections.abc import Callable
+import sysconfig
+from collections.abc import Callable, Mapping
+from functools import cache
 from importlib import import_module
+from importlib.metadata import packages_distributions
 from importlib.util import find_spec
 from pathlib import Path
 from runpy import run_path
 from typing import Any
 
-from components.errors import InputError
+from convpipe.components.errors import InputError
 
 
 def anchored(name: str, base: Path) -> str:
@@ -20,7 +23,7 @@ def anchored(name: str, base: Path) -> str:
 
 
 def short_name(name: str) -> str:
-    """Without the folder, which is no part of a model."""
+    """The function's name without its file's folder, which is no part of a model."""
     module, _, function = name.rpartition(":")
     return f"{Path(module).stem}:{function}" if module.endswith(".py") else name
 
@@ -38,8 +41,21 @@ def source_files(name: str) -> list[Path]:
             modules += [node.module or "", *(f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names)]
         stems = (folder / module.replace(".", "/") for module in modules for folder in (files[0].parent, path.parent))
         nearby = {one for stem in stems for one in (Path(f"{stem}.py"), stem / "__init__.py") if one.is_file()}
-        files += sorted(nearby - set(files))
+        files += sorted(one for one in nearby - set(files) if _distributions(one) == _distributions(files[0]))
     return files
+
+
+def _distributions(path: Path) -> list[str]:
+    """The packages that installed a file. In site-packages, Keras also lies beside the user's module."""
+    site = Path(sysconfig.get_path("purelib"))
+    return (
+        _installed().get(path.relative_to(site).parts[0].removesuffix(".py"), []) if path.is_relative_to(site) else []
+    )
+
+
+@cache
+def _installed() -> Mapping[str, list[str]]:
+    return packages_distributions()
 
 
 def load_function(name: str) -> Callable[..., Any]:

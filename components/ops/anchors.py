@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from numpy.typing import ArrayLike
 
-from components.errors import InputError
+from convpipe.components.errors import InputError
 
 MOST_FITTED = 20_000
 

@@ -7,7 +7,7 @@ from typing import IO
 import numpy as np
 from PIL import Image
 
-from components.errors import Unreadable
+from convpipe.components.errors import Unreadable
 
 MAGIC = b"\x93NUMPY"
 MAX_VALUES = 2**27
@@ -48,7 +48,7 @@ def as_floats(values: np.ndarray) -> np.ndarray:
 
 
 def encode(values: np.ndarray) -> bytes:
-    """As bytes where that loses nothing, as with most volumes."""
+    """A .npy file: of uint8 where that loses nothing, as with most volumes, and else of float32."""
     with np.errstate(invalid="ignore", over="ignore"):
         small = values.astype(np.uint8)
         np.save(

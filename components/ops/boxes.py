@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from components.errors import InputError, require_known
+from convpipe.components.errors import InputError, require_known
 
 FORMS = ("xyxy", "xywh", "cxcywh")
 TINY = 1e-9

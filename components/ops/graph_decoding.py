@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from components.ops.images import MAX_PIXELS, ORIENTATION_TAG
+from convpipe.components.ops.images import MAX_PIXELS, ORIENTATION_TAG
 
 REFUSAL = (
     "image_bytes takes JPEG, PNG, still WebP and 24-bit BMP. Send other images as pixels to serving_pixels, "
@@ -21,9 +21,9 @@ def decode(data: tf.Tensor) -> tf.Tensor:
     is_webp = _has(data, 8, b"WEBP") & ~is_animated
     is_bmp = _has(data, 0, b"BM") & _has(data, 28, b"\x18\0\0\0\0\0")  # TensorFlow misreads palettes
     with tf.control_dependencies([tf.debugging.Assert(is_jpeg | is_png | is_webp | is_bmp, [REFUSAL])]):
-        kind = tf.argmax(tf.stack([is_jpeg, is_png, is_webp, is_bmp]), output_type=tf.int32)
+        file_format = tf.argmax(tf.stack([is_jpeg, is_png, is_webp, is_bmp]), output_type=tf.int32)
     image, orientation = tf.switch_case(
-        kind,
+        file_format,
         [
             lambda: (_decode_jpeg(data), _orientation(data, 2, _jpeg_segment)),
             lambda: (_decode_png(data), _orientation(data, 8, _png_chunk)),

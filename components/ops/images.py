@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from components.errors import InputError, Unreadable
+from convpipe.components.errors import InputError, Unreadable
 
 MAX_PIXELS = 170_000_000
 MAX_BYTES = 512 * 2**20
@@ -21,6 +21,7 @@ SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif"}
     | {".pgm", ".ppm", ".pbm", ".pnm", ".heic", ".heif"}
 )
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 ORIENTATION_TAG = 0x0112
 UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -119,7 +120,9 @@ def _eight_bit(image: Image.Image) -> Image.Image:
     return Image.fromarray((values >> 8).astype(np.uint8))
 
 
-def encode(image: Image.Image, kind: str = "PNG") -> bytes:
+def encode(image: Image.Image, file_format: str = "PNG") -> bytes:
     buffer = io.BytesIO()
-    image.save(buffer, kind, **({"quality": 95, "subsampling": 0} if kind == "JPEG" else {"compress_level": 1}))
+    image.save(
+        buffer, file_format, **({"quality": 95, "subsampling": 0} if file_format == "JPEG" else {"compress_level": 1})
+    )
     return buffer.getvalue()

@@ -5,18 +5,18 @@ from collections.abc import Callable
 import keras
 import tensorflow as tf
 
-from components.ops.boxes import iou
+from convpipe.components.ops.boxes import iou
 
 CANDIDATES_PER_DETECTION = 16  # an object is found by up to nine slots
 AVERAGED, VOTERS = 100, 1000  # so that averaging costs the same however crowded the images are
 
 
 def each_image(
-    function: Callable[..., tuple[tf.Tensor, ...]], batches: tuple[tf.Tensor, ...], kinds: tuple[tf.DType, ...]
+    function: Callable[..., tuple[tf.Tensor, ...]], batches: tuple[tf.Tensor, ...], dtypes: tuple[tf.DType, ...]
 ) -> tuple[tf.Tensor, ...]:
     if batches[0].shape[0] == 1:  # other runtimes have no loop
         return tuple(part[None] for part in function(*(batch[0] for batch in batches)))
-    return tuple(tf.map_fn(lambda one: function(*one), batches, fn_output_signature=kinds))
+    return tuple(tf.map_fn(lambda one: function(*one), batches, fn_output_signature=dtypes))
 
 
 def suppress(

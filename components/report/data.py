@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from components.data.classes import identities_of, images_by_class
-from components.data.examples import SPLITS, Index
-from components.figures.blocks import Block, Table, table
-from components.inputs import KINDS
+from convpipe.components.data.classes import identities_of, images_by_class
+from convpipe.components.data.examples import SPLITS, Index
+from convpipe.components.figures.blocks import Block, Table, table
+from convpipe.components.modalities import MODALITIES
 
 
 def images_table(index: Index) -> Table:
@@ -24,5 +24,5 @@ def images_table(index: Index) -> Table:
 def describe_data(index: Index) -> list[Block]:
     shapes = [example.record.shape or (example.record.height, example.record.width) for example in index.examples]
     sizes = np.percentile(shapes, [0, 50, 100], axis=0).astype(int).T.tolist()
-    rows = [[axis, *own] for axis, own in zip(KINDS[index.examples[0].record.kind].axes, sizes, strict=True)]
+    rows = [[axis, *own] for axis, own in zip(MODALITIES[index.examples[0].record.modality].axes, sizes, strict=True)]
     return [images_table(index), table("Sizes", ["", "least", "median", "most"], rows)]

@@ -6,14 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from components import progress
-from components.data.examples import Example, Finding
-from components.data.packs import Packs
-from components.figures.blocks import Block, Gallery, picture, table
-from components.figures.drawing import side_by_side
-from components.ops.canvas import Canvas
-from components.tasks.task import Task
-from components.transforms.apply import augment
+from convpipe.components.data.examples import Example, Finding
+from convpipe.components.data.storage.packs import Packs
+from convpipe.components.figures.blocks import Block, PictureGrid, picture, table
+from convpipe.components.figures.drawing import side_by_side
+from convpipe.components.modalities import thumbnail
+from convpipe.components.ops.canvas import Canvas
+from convpipe.components.tasks.base.task import Task
+from convpipe.components.terminal import progress
+from convpipe.components.transforms.apply import augment
 
 PRINTED, SHOWN, PICTURED = 3, 100, 9  # of each kind
 
@@ -23,7 +24,7 @@ def print_findings(findings: list[Finding], has_report: bool = True) -> None:
         for finding in own[:PRINTED]:
             progress.note(": ".join(part for part in (kind, finding.path, finding.message) if part))
         if len(own) > PRINTED:
-            progress.note(f"{kind}: {len(own) - PRINTED:,} more" + " in the report" * has_report)
+            progress.note(f"{kind}: {len(own) - PRINTED:,} more" + (" in the report" if has_report else ""))
 
 
 def describe_findings(findings: list[Finding]) -> list[Block]:
@@ -48,7 +49,7 @@ def picture_findings(findings: list[Finding], examples: Sequence[Example], task:
     """The images that findings name, each beside the one that it is compared with."""
     names = {name for finding in findings for name in (finding.path, finding.other)}
     by_name = {example.name: example for example in examples if example.name in names}
-    classes = task.classes_of(list(by_name.values()))
+    classes = task.labels.classes_of(list(by_name.values()))
     blocks: list[Block] = []
     for kind, own in _by_kind(findings).items():
         shown = [
@@ -62,16 +63,19 @@ def picture_findings(findings: list[Finding], examples: Sequence[Example], task:
             for pair in shown[:PICTURED]
         ]
         if pictures:
-            blocks.append(Gallery(f"Pictures: {kind}", pictures, width=330 if own[0].other else 200))
+            blocks.append(PictureGrid(f"Pictures: {kind}", pictures, width=330 if own[0].other else 200))
     return blocks
 
 
 def labelled(example: Example, task: Task, packs: Packs, classes: list[str], side: int) -> Image.Image:
     """The image with its labels drawn."""
-    image = packs.picture(example.record, side)
+    image = thumbnail(example.record, packs, side)
     if example.record.shape:
         return image
     view = augment(
-        task.sample(example, image, classes), [], Canvas(image.height, image.width), np.random.default_rng(0)
+        task.preprocessor.sample(example, image, classes),
+        [],
+        Canvas(image.height, image.width),
+        np.random.default_rng(0),
     )
-    return task.preview(view, classes)
+    return task.preprocessor.preview(view, classes)

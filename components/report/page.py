@@ -5,8 +5,8 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from components.figures.blocks import Block
-from components.files import replacing
+from convpipe.components.figures.blocks import Block
+from convpipe.components.files import replacing
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Page:
 
     def write(self, path: Path) -> None:
         templates = Environment(
-            loader=PackageLoader("components.report", "."), autoescape=True, undefined=StrictUndefined
+            loader=PackageLoader("convpipe.components.report", "."), autoescape=True, undefined=StrictUndefined
         )
         templates.tests["number_like"] = lambda text: not text.strip("0123456789.,-% to")
         with replacing(path) as stream:

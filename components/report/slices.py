@@ -5,17 +5,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from components.data.packs import Packs
-from components.figures.blocks import Table, table
-from components.inputs import KINDS
-from components.tasks.task import Outcome, Task
+from convpipe.components.data.storage.packs import Packs
+from convpipe.components.figures.blocks import Table, table
+from convpipe.components.modalities import MODALITIES
+from convpipe.components.tasks.base.evaluator import EvalSet
+from convpipe.components.tasks.base.task import Task
 
 GROUPS_SHOWN = 15
 
 
-def slice_table(task: Task, outcome: Outcome, packs: Packs) -> Table:
-    examples = outcome.examples
-    measures = KINDS[examples[0].record.kind].measures([example.record for example in examples], packs)
+def slice_table(task: Task, eval_set: EvalSet, packs: Packs) -> Table:
+    examples = eval_set.examples
+    measures = MODALITIES[examples[0].record.modality].measures([example.record for example in examples], packs)
     groups = defaultdict(list)
     for number, example in enumerate(examples):
         if example.group:
@@ -23,17 +24,19 @@ def slice_table(task: Task, outcome: Outcome, packs: Packs) -> Table:
 
     def rows(slices: dict[str, list[int]]) -> Iterator[list]:
         for title, numbers in slices.items():
-            part = outcome.part(numbers)
-            if task.can_judge(part.examples):
-                metrics = task.measure(part)
-                yield [title, len(numbers), *(metrics[name] for name in task.headline)]
+            part = eval_set.subset(numbers)
+            if task.labels.can_evaluate(part.examples):
+                metrics = task.evaluator.measure(part)
+                yield [title, len(numbers), *(metrics[name] for name in task.evaluator.metrics.headline)]
 
     shown = [
         *(row for name in list(measures)[:2] for row in rows(_thirds(measures[name], name + " {:.4g} to {:.4g}"))),
-        *sorted(rows(groups), key=lambda row: task.merit(task.headline[0], row[2]))[:GROUPS_SHOWN],
+        *sorted(
+            rows(groups), key=lambda row: task.evaluator.metrics.signed(task.evaluator.metrics.headline[0], row[2])
+        )[:GROUPS_SHOWN],
     ]
     caption = "Small slices are noisy." + (f" The {GROUPS_SHOWN} worst groups." if len(groups) > GROUPS_SHOWN else "")
-    return table("By slice", ["slice", "images", *task.headline], shown, caption)
+    return table("By slice", ["slice", "images", *task.evaluator.metrics.headline], shown, caption)
 
 
 def _thirds(values: np.ndarray, title: str) -> dict[str, list[int]]:

@@ -1,9 +1,10 @@
 """Likely label errors: where the model is sure of something other than the label."""
 
-from components.data.packs import Packs
-from components.figures.blocks import Block, Gallery, picture, table
-from components.report.findings import labelled
-from components.tasks.task import Suspect, Task
+from convpipe.components.data.storage.packs import Packs
+from convpipe.components.figures.blocks import Block, PictureGrid, picture, table
+from convpipe.components.report.findings import labelled
+from convpipe.components.tasks.base.reporter import Suspect
+from convpipe.components.tasks.base.task import Task
 
 LISTED, PICTURED = 100, 12
 
@@ -11,9 +12,11 @@ LISTED, PICTURED = 100, 12
 def describe_suspects(
     suspects: list[Suspect], searched: int, task: Task, packs: Packs, classes: list[str]
 ) -> list[Block]:
-    ranked = sorted(suspects, key=lambda suspect: -suspect.doubt)[:LISTED]
+    ranked = sorted(suspects, key=lambda suspect: -suspect.score)[:LISTED]
     pictures = [
-        picture(labelled(example, task, packs, classes, 2 * task.picture_width), f"{reason}\n{example.name}")
+        picture(
+            labelled(example, task, packs, classes, 2 * task.preprocessor.preview_width), f"{reason}\n{example.name}"
+        )
         for _, example, reason in ranked[:PICTURED]
     ]
     caption = (
@@ -22,11 +25,11 @@ def describe_suspects(
     )
     rows = [[example.name, example.split, reason] for _, example, reason in ranked]
     return [
-        Gallery(
+        PictureGrid(
             "Likely label errors",
             pictures,
             caption if ranked else f"None among {searched:,} images.",
-            task.picture_width,
+            task.preprocessor.preview_width,
         ),
         table("Likely label errors, as a list", ["file", "split", "why"], rows, folded=True),
     ]

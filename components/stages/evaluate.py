@@ -1,62 +1,53 @@
 """Calibrate on the validation split, then measure on the test split, along the export's path and on the originals."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-
 import keras
 
-from components import progress
-from components.data.examples import Example
-from components.files import write_json
-from components.report.evaluation import describe_outcome
-from components.report.suspects import describe_suspects
-from components.serving.answering import answer_examples, answer_roughly
-from components.serving.graph import ServingGraph
-from components.serving.manifest import KERAS_FILE
-from components.stages.job import Job, Summary
-from components.tasks import task_named
-from components.tasks.settings import EvaluateSettings
-from components.tasks.task import Calibration, Evaluation, Outcome
+from convpipe.components.export.graph import ServingGraph
+from convpipe.components.files import write_json
+from convpipe.components.inference.manifest import KERAS_FILE
+from convpipe.components.inference.predictor import Predictor
+from convpipe.components.report.evaluation import describe_evaluation
+from convpipe.components.report.suspects import describe_suspects
+from convpipe.components.settings import Settings
+from convpipe.components.stages.job import Job, Summary
+from convpipe.components.stages.stored import EVALUATION, Evaluation, load_spec, load_unseen_index
+from convpipe.components.tasks import task_named
+from convpipe.components.terminal import progress
 
 MOST_SEARCHED = 5000  # training images, for label errors
 
 
-def run(job: Job, evaluate: EvaluateSettings) -> Summary:
-    index, plan = job.unseen_index(), job.plan()
-    task, training = task_named(plan.task), index.split("train")
-    evaluate.check(index.split("validation"), plan.classes)
+def run(job: Job, evaluate: Settings) -> Summary:
+    index, spec = load_unseen_index(job), load_spec(job)
+    task, training = task_named(spec.task), index.split("train")
+    evaluator, default = task.evaluator, task.evaluator.default_calibration(spec.classes)
     model = keras.saving.load_model(job.inputs["train"] / KERAS_FILE, compile=False)
-    graph = ServingGraph(model, task.method(plan), task.uncalibrated(plan.classes))
+    graph = ServingGraph(model, spec, default)
+    predictor = Predictor(graph, spec, default)
 
-    def outcome(examples: Sequence[Example], calibration: Calibration) -> Outcome:
+    validation = predictor.evaluate(index.split("validation"), job.packs)
+    calibration = evaluator.calibrate(validation, training, evaluate)
+    if calibration != default:
         graph.calibrate(calibration)
-        return Outcome(examples, answer_examples(graph, graph.method, examples, job.packs), plan.classes, calibration)
-
-    validation = outcome(index.split("validation"), task.uncalibrated(plan.classes))
-    calibration = task.calibrate(validation, training, evaluate)
-    if calibration != validation.calibration:
-        validation = outcome(validation.examples, calibration)
-    test = outcome(index.split("test"), calibration)
-    evaluation = Evaluation(calibration, task.measure(validation), task.measure(test), task.by_class(test))
-    write_json(job.output / "evaluation.json", evaluation, indent=2)
-
-    baselines = task.baselines(training, test)
-    for title, metrics in {"test": evaluation.test, **baselines}.items():
-        progress.note(f"{title}: " + ", ".join(f"{name} {value:.3f}" for name, value in task.in_brief(metrics).items()))
-    blocks = describe_outcome(
-        task, test, {"test": evaluation.test, "validation": evaluation.validation, **baselines}, job.packs
+        predictor = Predictor(graph, spec, calibration)
+        validation = predictor.evaluate(validation.examples, job.packs)
+    test = predictor.evaluate(index.split("test"), job.packs)
+    evaluation = Evaluation(
+        calibration, evaluator.measure(validation), evaluator.measure(test), evaluator.by_class(test)
     )
-    blocks += graph.method.explain(model, test, job.packs)
-    if task.has_labels_to_doubt:
-        some = training[:MOST_SEARCHED]
-        searched = [
-            validation,
-            test,
-            replace(test, examples=some, answers=answer_roughly(graph, graph.kind, some, job.packs)),
-        ]
-        suspects, count = (
-            [one for part in searched for one in task.suspects(part)],
-            sum(len(p.examples) for p in searched),
+    write_json(job.output / EVALUATION, evaluation, indent=2)
+
+    baselines = task.reporter.baselines(training, test)
+    for title, metrics in {"test": evaluation.test, **baselines}.items():
+        names = (name for name in (*evaluator.metrics.headline, *evaluator.metrics.optional) if name in metrics)
+        progress.note(f"{title}: " + ", ".join(f"{name} {metrics[name]:.3f}" for name in names))
+    columns = {"test": evaluation.test, "validation": evaluation.validation, **baselines}
+    blocks = describe_evaluation(task, test, columns, job.packs)
+    blocks += task.reporter.explain_model(graph.network, model, test, job.packs)
+    if task.reporter.finds_suspects:
+        searched = [validation, test, predictor.evaluate_quickly(training[:MOST_SEARCHED], job.packs)]
+        suspects = [suspect for part in searched for suspect in task.reporter.suspects(part)]
+        blocks += describe_suspects(
+            suspects, sum(len(part.examples) for part in searched), task, job.packs, spec.classes
         )
-        blocks += describe_suspects(suspects, count, task, job.packs, plan.classes)
     return Summary(blocks, {"validation_metrics": evaluation.validation, "metrics": evaluation.test})

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from components import progress
-from components.data.examples import Entry, Example, Finding, Index, Listing, Shard, content_id
-from components.data.packs import Packs
-from components.data.readers import reader
-from components.errors import InputError, Unreadable
-from components.files import read_json, write_json
-from components.ops import images
-from components.runtime import cores
-from components.spreading import spread
-from components.stages.job import Job, Summary
+from convpipe.components.data.beam import beam_map
+from convpipe.components.data.examples import Entry, Example, Finding, Index, Listing, Shard, content_id
+from convpipe.components.data.readers import reader
+from convpipe.components.data.storage.packs import Packs
+from convpipe.components.errors import InputError, Unreadable
+from convpipe.components.files import read_json, write_json
+from convpipe.components.ops import images
+from convpipe.components.runtime.devices import cores
+from convpipe.components.stages.job import Job, Summary
+from convpipe.components.terminal import progress
 
 FILES_PER_PACK = 1000
 Bundle = list[Entry] | tuple[int, Shard]  # loose files, or a numbered shard of a container
@@ -29,7 +29,7 @@ def run(job: Job, max_side: int) -> Summary:
     bundles: list[Bundle] = [new[start : start + size] for start in range(0, len(new), size)]
     bundles += enumerate(listing.shards)
     if bundles:
-        spread(Packer(listing.format, job.data_root, job.packs, max_side, scratch), bundles, job.cluster)
+        beam_map(Packer(listing.format, job.data_root, job.packs, max_side, scratch), bundles, job.cluster)
         if (scratch / "error.json").exists():
             raise InputError(read_json(scratch / "error.json", str))
         job.packs.catalogue(max_side, stored)
@@ -48,7 +48,9 @@ def run(job: Job, max_side: int) -> Summary:
         else:
             index.findings.append(Finding.unreadable(entry.name, stored.unreadable[entry.id]))
     index.save(job.output)
-    progress.note(progress.counted(len(index.examples), listing.kind) + (f", {len(new):,} newly stored" if new else ""))
+    progress.note(
+        progress.counted(len(index.examples), listing.modality) + (f", {len(new):,} newly stored" if new else "")
+    )
     return Summary()
 
 

@@ -4,15 +4,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from components.cluster import ClusterSettings
-from components.data.examples import Finding, Index
-from components.data.packs import Packs
-from components.figures.blocks import Block
-from components.files import read_json
-from components.serving.manifest import read_trained_on
-from components.tasks.task import Plan
+from convpipe.components.data.examples import Finding
+from convpipe.components.data.storage.packs import Packs
+from convpipe.components.figures.blocks import Block
+from convpipe.components.settings.cluster import ClusterSettings
 
-PLAN, RECIPE, SUMMARY = "plan.json", "recipe.json", "summary.json"
+AUGMENTATIONS, SUMMARY = "recipe.json", "summary.json"
 CHECKPOINTS = "checkpoints"  # the one folder of a stage's output that survives a restart
 
 
@@ -26,13 +23,6 @@ class Job:
     parent: Path | None = None  # the export that `model.weights` means
     cluster: ClusterSettings = field(default_factory=ClusterSettings)
     is_worker: bool = False  # one of several processes
-
-    def plan(self) -> Plan:
-        return read_json(self.inputs["build"] / PLAN, Plan)
-
-    def unseen_index(self) -> Index:
-        """The validated examples, without the held-out ones that a warm start's ancestors trained on."""
-        return Index.load(self.inputs["validate"]).new_to(read_trained_on(self.inputs["build"]))
 
 
 @dataclass(frozen=True)

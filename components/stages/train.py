@@ -1,5 +1,6 @@
 """Train the initial model, and store the checkpoint that did best on the validation split."""
 
+import json
 import shlex
 import time
 from dataclasses import asdict, replace
@@ -7,55 +8,59 @@ from dataclasses import asdict, replace
 import keras
 import tensorflow as tf
 
-from components import progress, transforms
-from components.errors import ConvpipeError, InputError
-from components.figures import charts
-from components.figures.blocks import Block, Gallery, table
-from components.files import read_json, write_json
-from components.models import architecture_named
-from components.serving.manifest import KERAS_FILE
-from components.stages.job import CHECKPOINTS, RECIPE, Job, Summary
-from components.tasks import default_augment, task_named
-from components.tasks.method import Method
-from components.tasks.task import Task
-from components.training import hardware
-from components.training.board import Board
-from components.training.checkpoint import State
-from components.training.feed import Feed
-from components.training.loop import Loop
-from components.training.phases import plan_phases
-from components.training.recipe import Recipe, resolve
-from components.training.settings import TrainSettings
-from components.training.team import Team
+from convpipe.components import transforms
+from convpipe.components.errors import ConvpipeError, InputError
+from convpipe.components.figures import charts
+from convpipe.components.figures.blocks import Block, PictureGrid, table
+from convpipe.components.files import read_json, to_json, write_json
+from convpipe.components.inference.manifest import KERAS_FILE
+from convpipe.components.models import architecture_named
+from convpipe.components.stages.job import AUGMENTATIONS, CHECKPOINTS, Job, Summary
+from convpipe.components.stages.stored import load_spec, load_unseen_index
+from convpipe.components.tasks import task_named
+from convpipe.components.tasks.base.objective import Objective
+from convpipe.components.tasks.base.task import Task
+from convpipe.components.terminal import progress
+from convpipe.components.training import hardware
+from convpipe.components.training.checkpoint import State
+from convpipe.components.training.data_loader import DataLoader
+from convpipe.components.training.distribution import DistributionContext
+from convpipe.components.training.loop import Loop
+from convpipe.components.training.phases import plan_phases
+from convpipe.components.training.recipe import Recipe, resolve
+from convpipe.components.training.settings import TrainSettings
+from convpipe.components.training.tensorboard_log import TensorBoardLog
 
 
 def run(job: Job, seed: int, device: str, train: TrainSettings) -> Summary:
     started = time.monotonic()
-    index, plan = job.unseen_index(), job.plan()
-    task, examples = task_named(plan.task), index.split("train")
-    method = task.method(plan)
+    index, spec = load_unseen_index(job), load_spec(job)
+    task, examples = task_named(spec.task), index.split("train")
+    objective = task.objective(spec)
     if device == "cpu" and not train.xla if train.deterministic is None else train.deterministic:
         tf.config.experimental.enable_op_determinism()
     keras.utils.set_random_seed(seed)
-    team = hardware.team_for(device, job.cluster.devices, job.is_worker)
-    with team.strategy.scope():
+    dist = hardware.distribution_for(device, job.cluster.devices, job.is_worker)
+    with dist.strategy.scope():
         model = keras.saving.load_model(job.inputs["build"] / KERAS_FILE, compile=False)
 
-    defaults, precision = method.defaults(examples, device), hardware.fastest_precision(device, plan.backbone)
-    recipe = resolve(train, defaults, len(examples), precision, architecture_named(plan.backbone).rate, device)
-    _check_batch(recipe, method, team)
-    _announce(recipe, len(examples), device, team)
-    augment = read_json(job.inputs["augment"] / RECIPE, transforms.Recipe)
-    is_usual = augment in ([], list(map(transforms.parse, default_augment(task, plan.kind))))
-    feed = Feed(task, method, job.packs, examples, augment, seed, team.share, defaults.augment_until if is_usual else 1)
-    log = Board(job.output / "tensorboard").add if train.tensorboard and team.is_chief else lambda check: None
+    defaults, precision = objective.recipe(examples, device), hardware.fastest_precision(device, spec.backbone)
+    recipe = resolve(train, defaults, len(examples), precision, architecture_named(spec.backbone).rate, device)
+    _check_batch(recipe, objective, dist)
+    _announce(recipe, len(examples), device, dist)
+    augment = read_json(job.inputs["augment"] / AUGMENTATIONS, transforms.Augmentations)
+    is_usual = augment in ([], list(map(transforms.parse, task.preprocessor.augment_for(spec.modality))))
+    loader = DataLoader(
+        task, objective, job.packs, examples, augment, seed, dist.share, defaults.augment_until if is_usual else 1
+    )
+    log = TensorBoardLog(job.output / "tensorboard").add if train.tensorboard and dist.is_chief else lambda result: None
     if train.tensorboard:
         progress.note(f"to watch: tensorboard --logdir {shlex.quote(str(job.output.parent))}")
-    phases = plan_phases(model, plan, train, defaults, device)
+    phases = plan_phases(model, spec, train, defaults, device)
     shared = [layer for layer in model.layers if train.sync_batch_norm and layer.name in phases[-1].rates]
     with hardware.precision(model, recipe.precision), hardware.synchronised(shared):
         loop = Loop(
-            model, phases, recipe, feed, index.split("validation"), team, job.output / CHECKPOINTS, log, is_usual
+            model, phases, recipe, loader, index.split("validation"), dist, job.output / CHECKPOINTS, log, is_usual
         )
         try:
             state = loop.run(started)
@@ -64,22 +69,22 @@ def run(job: Job, seed: int, device: str, train: TrainSettings) -> Summary:
                 f"The {device.upper()} ran out of memory. Try train.accumulate={2 * recipe.accumulate}, which keeps "
                 f"the batch; or train.batch_size={max(1, recipe.batch_size // 2)}, or a smaller model.input_size."
             ) from error
-    if not team.is_chief:
+    if not dist.is_chief:
         return Summary()
 
     model.trainable = True
     model.save(job.output / KERAS_FILE)
     recipe = replace(recipe, steps=state.steps)
-    write_json(job.output / "history.json", {"recipe": asdict(recipe), **asdict(state)}, indent=2)
-    return Summary(_describe(task, recipe, state, len(examples), f"{device}, {_replicas(team)}"))
+    write_json(job.output / "history.json", {"recipe": asdict(recipe), **json.loads(to_json(state))}, indent=2)
+    return Summary(_describe(task, recipe, state, len(examples), f"{device}, {_replicas(dist)}"))
 
 
-def _check_batch(recipe: Recipe, method: Method, team: Team) -> None:
-    if method.least_batch() > 1 and recipe.batch_size < (least := method.least_batch() * recipe.accumulate):
+def _check_batch(recipe: Recipe, objective: Objective, dist: DistributionContext) -> None:
+    if objective.min_batch_size > 1 and recipe.batch_size < (least := objective.min_batch_size * recipe.accumulate):
         raise InputError(
-            f"train.batch_size: {method.plan.name} compares the examples of a batch. Set it to {least} or more."
+            f"train.batch_size: {objective.spec.name} compares the examples of a batch. Set it to {least} or more."
         )
-    parts = team.strategy.num_replicas_in_sync * recipe.accumulate
+    parts = dist.strategy.num_replicas_in_sync * recipe.accumulate
     if parts > 1 and recipe.batch_size < 2 * parts:
         raise InputError(
             f"train.batch_size is the batch of all replicas together, and {recipe.batch_size} is too few for {parts} "
@@ -87,7 +92,7 @@ def _check_batch(recipe: Recipe, method: Method, team: Team) -> None:
         )
 
 
-def _announce(recipe: Recipe, examples: int, device: str, team: Team) -> None:
+def _announce(recipe: Recipe, examples: int, device: str, dist: DistributionContext) -> None:
     budget = (
         f"{recipe.steps:,} steps ({_epochs(recipe, examples)} epochs)"
         if recipe.steps
@@ -96,15 +101,14 @@ def _announce(recipe: Recipe, examples: int, device: str, team: Team) -> None:
     progress.note(
         f"{budget}, batch size {recipe.batch_size}, {recipe.optimizer} at {recipe.learning_rate:g}, "
         f"{recipe.precision} on the {device.upper()}"
-        + f", {_replicas(team)}"
-        * (team.strategy.num_replicas_in_sync > 1)
+        + (f", {_replicas(dist)}" if dist.strategy.num_replicas_in_sync > 1 else "")
     )
     if remedy := hardware.unused_gpu(device):
         progress.note(remedy)
 
 
-def _replicas(team: Team) -> str:
-    return f"{progress.counted(team.size, 'worker')} of {progress.counted(team.local_replicas, 'device')}"
+def _replicas(dist: DistributionContext) -> str:
+    return f"{progress.counted(dist.size, 'worker')} of {progress.counted(dist.local_replicas, 'device')}"
 
 
 def _epochs(recipe: Recipe, examples: int) -> str:
@@ -114,15 +118,20 @@ def _epochs(recipe: Recipe, examples: int) -> str:
 def _describe(task: Task, recipe: Recipe, state: State, examples: int, device: str) -> list[Block]:
     facts = [[name.replace("_", " "), str(value)] for name, value in asdict(recipe).items() if value is not None]
     facts += [["epochs", _epochs(recipe, examples)], ["device", f"{device}, {state.threads} threads"]]
-    facts.append(["checkpoint kept", f"step {state.best.step if state.best else 0:,}, by validation {task.chosen_by}"])
-    trained = [check for check in state.checks if check.losses]
+    facts.append(
+        [
+            "checkpoint kept",
+            f"step {state.best.step if state.best else 0:,}, by validation {task.evaluator.metrics.monitor}",
+        ]
+    )
+    trained = [result for result in state.validations if result.losses]
     losses = {
-        name: ([check.step for check in trained], [check.losses[name] for check in trained])
+        name: ([result.step for result in trained], [result.losses[name] for result in trained])
         for name in trained[-1].losses
     }
     figures = {
-        name: ([check.step for check in state.checks], [check.metrics[name] for check in state.checks])
-        for name in task.headline
+        name: ([result.step for result in state.validations], [result.metrics[name] for result in state.validations])
+        for name in task.evaluator.metrics.headline
     }
     curves = [charts.lines(losses, "step", "training loss"), charts.lines(figures, "step", "validation")]
-    return [table("Recipe", [], facts), Gallery("Curves", curves, width=charts.WIDTH)]
+    return [table("Recipe", [], facts), PictureGrid("Curves", curves, width=charts.WIDTH)]

@@ -1,48 +1,53 @@
 """Decide which examples count, in which split, and what the classes are."""
 
-from components import progress
-from components.data.classes import class_findings, images_by_class, natural_order, with_one_spelling
-from components.data.copies import without_copies
-from components.data.examples import SPLITS, Example, Finding, Index
-from components.data.groups import group_keys, lookalike_findings, split_by_group, with_groups, without_foreign_splits
-from components.data.input_checks import darkness_findings, of_one_kind
-from components.data.settings import Shares
-from components.data.similarity import Similarity
-from components.errors import InputError, suggest
-from components.report.data import describe_data
-from components.report.findings import describe_findings, picture_findings, print_findings
-from components.stages.job import Job, Summary
-from components.tasks import task_named
-from components.tasks.task import Task
+from convpipe.components.data.checks.classes import class_findings, with_one_spelling
+from convpipe.components.data.checks.copies import without_copies
+from convpipe.components.data.checks.inputs import darkness_findings, of_one_modality
+from convpipe.components.data.checks.near_duplicates import NearDuplicateIndex
+from convpipe.components.data.classes import identities_of, images_by_class, natural_order
+from convpipe.components.data.examples import SPLITS, Example, Finding, Index
+from convpipe.components.data.groups import (
+    group_keys,
+    lookalike_findings,
+    split_by_group,
+    with_groups,
+    without_foreign_splits,
+)
+from convpipe.components.data.settings import Shares
+from convpipe.components.errors import InputError, suggest
+from convpipe.components.report.data import describe_data
+from convpipe.components.report.findings import describe_findings, picture_findings, print_findings
+from convpipe.components.stages.job import Job, Summary
+from convpipe.components.tasks.base.task import Task
+from convpipe.components.terminal import progress
+from convpipe.components.terminal.progress import counted
 
 A_FEW = 3  # bad files never stop a run, however small the data
 
 
 def run(
     job: Job,
-    task: str,
+    task: Task,
     splits: Shares,
     split_seed: int,
     classes: list[str] | None,
     group_by: str | None,
     max_bad: float,
 ) -> Summary:
-    ingested, kind = Index.load(job.inputs["ingest"]), task_named(task)
-    alike, about_shapes = of_one_kind(ingested.examples)
-    screened, findings = kind.screen(alike)
+    ingested = Index.load(job.inputs["ingest"])
+    alike, about_shapes = of_one_modality(ingested.examples)
+    usable, findings = task.labels.validate(alike)
     findings = ingested.findings + about_shapes + findings
     try:
-        if alike and alike[0].record.kind not in kind.kinds:
-            raise InputError(f"the task '{task}' cannot learn from {alike[0].record.kind}s. Change the task.")
-        _stop_if_many_are_bad(len(screened), findings, max_bad)
-        examples = _of_wanted_classes(screened, kind, classes, findings)
+        if alike and alike[0].record.modality not in task.labels.modalities:
+            raise InputError(f"the task '{task.name}' cannot learn from {alike[0].record.modality}s. Change the task.")
+        _stop_if_many_are_bad(len(usable), findings, max_bad)
+        examples = _of_wanted_classes(usable, task, classes, findings)
         examples, about_groups = with_groups(examples, group_by)
         findings += about_groups
         examples = _split(examples, job, splits, split_seed, findings)
-        _stop_if_many_are_bad(
-            len(screened) - sum(finding.kind == "conflict" for finding in findings), findings, max_bad
-        )
-        index = _learnable(examples, kind, classes, findings)
+        _stop_if_many_are_bad(len(usable) - sum(finding.kind == "conflict" for finding in findings), findings, max_bad)
+        index = _learnable(examples, task, classes, findings)
     except InputError as error:
         print_findings(findings, has_report=False)
         raise InputError(f"{job.data_root}: {error}") from error
@@ -50,9 +55,9 @@ def run(
 
     counts = {split: len(index.split(split)) for split in SPLITS}
     shares = ", ".join(f"{count:,} {split}" for split, count in counts.items())
-    progress.note("; ".join([*kind.census(index), shares]))
+    progress.note("; ".join([*_census(index, task), shares]))
     print_findings(findings)
-    blocks = describe_data(index) + describe_findings(findings) + picture_findings(findings, screened, kind, job.packs)
+    blocks = describe_data(index) + describe_findings(findings) + picture_findings(findings, usable, task, job.packs)
     return Summary(blocks, {"data": {"classes": index.classes, "examples": counts}}, findings)
 
 
@@ -79,14 +84,16 @@ def _of_wanted_classes(
         raise InputError(f"data.classes: the task '{task.name}' finds no classes here. Leave it out.")
     if missing := [name for name in wanted or () if name not in present]:
         raise InputError(f"data.classes names '{missing[0]}', which no image has. {suggest(missing[0], present)}")
-    task.check_classes(natural_order(wanted or present))
-    examples, set_aside = task.suited(task.restrict_all(examples, wanted) if wanted else examples)
+    task.labels.check_classes(natural_order(wanted or present))
+    examples, set_aside = task.labels.supported(task.labels.restrict(examples, wanted) if wanted else examples)
     findings += set_aside
     return examples
 
 
 def _split(examples: list[Example], job: Job, shares: Shares, seed: int, findings: list[Finding]) -> list[Example]:
-    similarity = Similarity(list({example.record.id: example.record for example in examples}.values()), job.packs)
+    similarity = NearDuplicateIndex(
+        list({example.record.id: example.record for example in examples}.values()), job.packs
+    )
     findings += darkness_findings(similarity.sketches)
     originals = similarity.originals()
     keys = group_keys(examples, originals)
@@ -108,11 +115,16 @@ def _split(examples: list[Example], job: Job, shares: Shares, seed: int, finding
 
 def _learnable(examples: list[Example], task: Task, wanted: list[str] | None, findings: list[Finding]) -> Index:
     findings += class_findings(examples)
-    trained = task.classes_of([example for example in examples if example.split == "train"])
+    trained = task.labels.classes_of([example for example in examples if example.split == "train"])
     classes = [name for name in dict.fromkeys(wanted) if name in trained] if wanted else trained
-    index = Index(task.restrict_all(examples, classes), findings, classes)
+    index = Index(task.labels.restrict(examples, classes), findings, classes)
     for split in SPLITS:
-        if not task.can_judge(index.split(split)):
-            raise InputError(f"too few labelled images are left for the {split} split. {task.needs}")
-    task.check_classes(classes)
+        if not task.labels.can_evaluate(index.split(split)):
+            raise InputError(f"too few labelled images are left for the {split} split. {task.labels.requirement}")
+    task.labels.check_classes(classes)
     return index
+
+
+def _census(index: Index, task: Task) -> list[str]:
+    counts = {task.labels.class_noun: len(index.classes), "identity": len(identities_of(index.examples))}
+    return [counted(count, noun) for noun, count in counts.items() if count]

@@ -5,26 +5,30 @@ from collections.abc import Callable, Iterator, Sequence
 
 import keras
 
-from components.training.checkpoint import assign, read
-from components.training.feed import Batch
-from components.training.stepper import Stepper
-from components.training.team import Team
+from convpipe.components.training.checkpoint import assign, read
+from convpipe.components.training.data_loader import Batch
+from convpipe.components.training.distribution import DistributionContext
+from convpipe.components.training.train_step import TrainStep
 
 TIMING_SECONDS = 3.0
 
 
 def seconds_per_step(
-    stepper: Stepper, batches: Iterator[Batch], variables: Sequence[keras.Variable], budget: float, team: Team
+    train_step: TrainStep,
+    batches: Iterator[Batch],
+    variables: Sequence[keras.Variable],
+    budget: float,
+    dist: DistributionContext,
 ) -> float:
-    variables = [*variables, *stepper.optimizer.variables]
+    variables = [*variables, *train_step.optimizer.variables]
     before = read(variables)
     start, timed = 0.0, 0
     for number, batch in enumerate(batches):
-        stepper(batch, 0.0)
+        train_step(batch, 0.0)
         if number == 1:  # the first steps trace and allocate
             start = time.monotonic()
         timed = number - 1
-        if timed > 0 and team.agree(time.monotonic() - start) > min(TIMING_SECONDS, budget / 20):
+        if timed > 0 and dist.broadcast_value(time.monotonic() - start) > min(TIMING_SECONDS, budget / 20):
             break
     each = (time.monotonic() - start) / timed
     assign(variables, before)

@@ -4,24 +4,23 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
 
 import keras
 import numpy as np
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 
-from components.files import replacing, to_json
-from components.tasks.task import Metrics
+from convpipe.components.files import replacing, to_json
+from convpipe.components.metrics.values import Metrics
 
 Weights = list[np.ndarray]
 LONGEST_GAP, SHORTEST_GAP = 40.0, 2.0  # seconds between saves
 
 
 @dataclass(frozen=True)
-class Check:
-    """One look at the validation split."""
-
+class ValidationResult:
     step: int
-    losses: dict[str, float]  # the training losses since the check before
+    losses: dict[str, float]  # the training losses since the validation before
     metrics: Metrics
 
 
@@ -32,9 +31,9 @@ class State:
     step: int = 0
     step_seconds: float = 0  # in the steps themselves
     averaged_at: int = 0
-    checks: list[Check] = field(default_factory=list)
-    best: Check | None = None
-    recent_losses: dict[str, float] = field(default_factory=dict)  # sums since the last check
+    validations: Annotated[list[ValidationResult], Field(alias="checks")] = field(default_factory=list)
+    best: ValidationResult | None = None
+    recent_losses: dict[str, float] = field(default_factory=dict)  # sums since the last validation
 
 
 class Checkpoint:

@@ -9,14 +9,14 @@ from pathlib import Path
 import keras
 import tensorflow as tf
 
-from components.errors import InputError
-from components.models import architecture_named
-from components.runtime import cpu_has
-from components.training.team import Team
+from convpipe.components.errors import InputError
+from convpipe.components.models import architecture_named
+from convpipe.components.runtime.devices import cpu_has
+from convpipe.components.training.distribution import DistributionContext
 
 
 @cache
-def team_for(device: str, logical_cpus: int = 1, is_worker: bool = False) -> Team:
+def distribution_for(device: str, logical_cpus: int = 1, is_worker: bool = False) -> DistributionContext:
     """A worker finds the others in TF_CONFIG. Workers and logical devices must be set up before any other work."""
     gpus = tf.config.list_physical_devices("GPU")
     if device == "gpu" and not gpus:
@@ -31,12 +31,12 @@ def team_for(device: str, logical_cpus: int = 1, is_worker: bool = False) -> Tea
     if is_worker:
         strategy = tf.distribute.MultiWorkerMirroredStrategy()
         cluster = strategy.cluster_resolver
-        return Team(strategy, cluster.task_id, cluster.cluster_spec().num_tasks("worker"))
+        return DistributionContext(strategy, cluster.task_id, cluster.cluster_spec().num_tasks("worker"))
     if device == "gpu":
-        return Team(tf.distribute.MirroredStrategy() if len(gpus) > 1 else tf.distribute.get_strategy())
+        return DistributionContext(tf.distribute.MirroredStrategy() if len(gpus) > 1 else tf.distribute.get_strategy())
     if logical_cpus > 1:
-        return Team(tf.distribute.MirroredStrategy(tf.config.list_logical_devices("CPU")))
-    return Team(tf.distribute.OneDeviceStrategy("/cpu:0") if gpus else tf.distribute.get_strategy())
+        return DistributionContext(tf.distribute.MirroredStrategy(tf.config.list_logical_devices("CPU")))
+    return DistributionContext(tf.distribute.OneDeviceStrategy("/cpu:0") if gpus else tf.distribute.get_strategy())
 
 
 def unused_gpu(device: str) -> str | None:

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import keras
 
-from components.errors import InputError
-from components.models import FIXED
-from components.models.anatomy import blocks_of, layers_from_stride
-from components.models.assembly import HEAD, backbone_layers, head_layers
-from components.tasks.method import Defaults
-from components.tasks.task import Plan
-from components.training.settings import TrainSettings
+from convpipe.components.errors import InputError
+from convpipe.components.models import FIXED
+from convpipe.components.models.assembly import HEAD, backbone_layers, head_layers
+from convpipe.components.models.structure import blocks_of, layers_from_stride
+from convpipe.components.tasks.base.objective import DefaultRecipe
+from convpipe.components.tasks.base.spec import ModelSpec
+from convpipe.components.training.settings import TrainSettings
 
 
 @dataclass(frozen=True)
@@ -27,30 +27,32 @@ class Phase:
 
 
 def plan_phases(
-    model: keras.Model, plan: Plan, settings: TrainSettings, defaults: Defaults, device: str
+    model: keras.Model, spec: ModelSpec, settings: TrainSettings, defaults: DefaultRecipe, device: str
 ) -> list[Phase]:
-    head = dict.fromkeys((layer.name for layer in head_layers(model)), defaults.head_rate if plan.pretrained else 1)
-    factor = settings.backbone_rate or (defaults.backbone_rate if plan.pretrained or settings.head_first else 1)
+    head = dict.fromkeys((layer.name for layer in head_layers(model)), defaults.head_rate if spec.pretrained else 1)
+    factor = settings.backbone_rate or (defaults.backbone_rate if spec.pretrained or settings.head_first else 1)
     names = [
-        name for name in _unfrozen(model, plan, settings.freeze, defaults, device) if model.get_layer(name).weights
+        name for name in _unfrozen(model, spec, settings.freeze, defaults, device) if model.get_layer(name).weights
     ]
     whole = Phase(
-        "fine-tuning" if plan.pretrained else "training", 1 - settings.head_first, dict.fromkeys(names, factor) | head
+        "fine-tuning" if spec.pretrained else "training", 1 - settings.head_first, dict.fromkeys(names, factor) | head
     )
     if whole.is_head_only:
         return [Phase("head", 1, head)]
     return [Phase("head", settings.head_first, head), whole] if settings.head_first else [whole]
 
 
-def _unfrozen(model: keras.Model, plan: Plan, freeze: str | int | None, defaults: Defaults, device: str) -> list[str]:
-    if freeze is None and plan.weights == FIXED:
+def _unfrozen(
+    model: keras.Model, spec: ModelSpec, freeze: str | int | None, defaults: DefaultRecipe, device: str
+) -> list[str]:
+    if freeze is None and spec.weights == FIXED:
         return []
-    if freeze is None and plan.pretrained:
+    if freeze is None and spec.pretrained:
         # On a CPU the early layers stay as they are: they cost the most to train, and need it least.
-        return layers_from_stride(model, defaults.frozen_stride if device == "cpu" else 2)
+        return layers_from_stride(model, spec.backbone, defaults.frozen_stride if device == "cpu" else 2)
     if not isinstance(freeze, int):
         return [] if freeze == "backbone" else [layer.name for layer in backbone_layers(model)]
-    blocks = blocks_of(model)
+    blocks = blocks_of(model, spec.backbone)
     if freeze > len(blocks):
-        raise InputError(f"train.freeze: {plan.backbone} has {len(blocks)} blocks, which `convpipe summary` shows.")
-    return [layer.name for block in blocks[freeze:] for layer in block]
+        raise InputError(f"train.freeze: {spec.backbone} has {len(blocks)} blocks, which `convpipe summary` shows.")
+    return [layer.name for block in blocks[freeze:] for layer in block.layers]

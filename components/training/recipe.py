@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from components.tasks.method import Defaults
-from components.training.optimizers import OPTIMIZERS
-from components.training.settings import TrainSettings
+from convpipe.components.tasks.base.objective import DefaultRecipe
+from convpipe.components.training.optimizers import OPTIMIZERS
+from convpipe.components.training.settings import TrainSettings
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,11 @@ class Recipe:
 
 
 def resolve(
-    settings: TrainSettings, defaults: Defaults, examples: int, fastest_precision: str, rate: float, device: str
+    settings: TrainSettings, defaults: DefaultRecipe, examples: int, fastest_precision: str, rate: float, device: str
 ) -> Recipe:
     batch_size = settings.batch_size or defaults.batch_size
     steps = settings.steps or math.ceil((settings.epochs or defaults.epochs) * examples / batch_size)
-    rate_factor = OPTIMIZERS[settings.optimizer][2]
+    rate_factor = OPTIMIZERS[settings.optimizer].usual_rate
     # Each step shrinks a weight by rate x decay, so a higher rate takes a lower decay.
     usual_decay = 0.0 if settings.optimizer == "adam" else defaults.weight_decay / rate_factor
     return Recipe(

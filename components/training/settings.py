@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
-from components.settings import Settings
+from convpipe.components.settings import Settings
 
 BUDGETS = ("epochs", "steps", "minutes")
 

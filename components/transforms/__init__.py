@@ -2,9 +2,9 @@
 
 from typing import Annotated
 
-from components.settings import Steps
-from components.transforms import colour, geometry, mixup, mosaic, noise, warps
-from components.transforms.base import Transform
+from convpipe.components.settings import Steps
+from convpipe.components.transforms import colour, geometry, mixup, mosaic, noise, warps
+from convpipe.components.transforms.base import Transform
 
 TRANSFORMS: dict[str, type[Transform]] = {
     "flip": geometry.Flip,
@@ -28,4 +28,4 @@ TRANSFORMS: dict[str, type[Transform]] = {
 }
 _STEPS = Steps("augmentation", TRANSFORMS)
 parse, name_of = _STEPS.parse, _STEPS.name_of
-Recipe = list[Annotated[Transform, _STEPS.validator, _STEPS.serialiser]]
+Augmentations = list[Annotated[Transform, _STEPS.validator, _STEPS.serialiser]]

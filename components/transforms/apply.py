@@ -1,4 +1,4 @@
-"""Applying a recipe: the parameters are drawn once, then move the image, its boxes and its points alike."""
+"""Applying augmentations: the parameters are drawn once, then move the image, its boxes and its points alike."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -8,10 +8,10 @@ from typing import Any, cast
 import numpy as np
 from PIL import Image
 
-from components.ops.boxes import area
-from components.ops.canvas import PADDING, Canvas
-from components.transforms.base import Bend, Region, Sample, Transform, View
-from components.transforms.geometry import affine
+from convpipe.components.ops.boxes import area
+from convpipe.components.ops.canvas import PADDING, Canvas
+from convpipe.components.transforms.base import Bend, Region, Sample, Transform, View
+from convpipe.components.transforms.geometry import affine
 
 MESH = 12  # cells a side, within which a bend is taken as flat
 LEAST_SHARE = 0.25  # an object that is fainter in a blend is neither a target nor background
@@ -21,7 +21,7 @@ OUTLINE = np.array([(x, y) for x, y in product(np.linspace(0, 1, 5), repeat=2) i
 
 def augment(
     sample: Sample,
-    recipe: Sequence[Transform],
+    augmentations: Sequence[Transform],
     canvas: Canvas,
     generator: np.random.Generator,
     another: Callable[[], Sample] | None = None,
@@ -29,12 +29,16 @@ def augment(
 ) -> View:
     """`another` draws the further samples that a mosaic or a blend needs."""
     draw = another or (lambda: sample)
-    view = _laid_out(sample, recipe, canvas, generator, draw, progress)
-    return blend(view, recipe, generator, lambda: _laid_out(draw(), recipe, canvas, generator, draw, progress))
+    view = _laid_out(sample, augmentations, canvas, generator, draw, progress)
+    return blend(
+        view, augmentations, generator, lambda: _laid_out(draw(), augmentations, canvas, generator, draw, progress)
+    )
 
 
-def blend(view: View, recipe: Sequence[Transform], generator: np.random.Generator, another: Callable[[], View]) -> View:
-    share = max((transform.share(generator) for transform in recipe), default=0)
+def blend(
+    view: View, augmentations: Sequence[Transform], generator: np.random.Generator, another: Callable[[], View]
+) -> View:
+    share = max((transform.share(generator) for transform in augmentations), default=0)
     if not share:
         return view
     other = another()
@@ -49,27 +53,29 @@ def blend(view: View, recipe: Sequence[Transform], generator: np.random.Generato
 
 
 def changed_values(
-    values: np.ndarray, extremes: np.ndarray, recipe: Sequence[Transform], generator: np.random.Generator
+    values: np.ndarray, extremes: np.ndarray, augmentations: Sequence[Transform], generator: np.random.Generator
 ) -> np.ndarray:
-    for transform in recipe:
+    for transform in augmentations:
         values = transform.values(values, extremes, generator)
     return values
 
 
 def _laid_out(
     sample: Sample,
-    recipe: Sequence[Transform],
+    augmentations: Sequence[Transform],
     canvas: Canvas,
     generator: np.random.Generator,
     another: Callable[[], Sample],
     progress: float,
 ) -> View:
-    layouts = (transform.tiles(generator, canvas.width, canvas.height, progress) for transform in recipe)
+    layouts = (transform.tiles(generator, canvas.width, canvas.height, progress) for transform in augmentations)
     regions = next(filter(None, layouts), None)
     if regions is None:
-        return _render(sample, recipe, canvas, generator, None)
+        return _render(sample, augmentations, canvas, generator, None)
     samples = [sample, *(another() for _ in regions[1:])]
-    views = [_render(one, recipe, canvas, generator, region) for one, region in zip(samples, regions, strict=True)]
+    views = [
+        _render(one, augmentations, canvas, generator, region) for one, region in zip(samples, regions, strict=True)
+    ]
     page = Image.new("RGB", (canvas.width, canvas.height))
     for view, region in zip(views, regions, strict=True):
         page.paste(view.image, region)
@@ -79,14 +85,18 @@ def _laid_out(
 
 
 def _render(
-    sample: Sample, recipe: Sequence[Transform], canvas: Canvas, generator: np.random.Generator, tile: Region | None
+    sample: Sample,
+    augmentations: Sequence[Transform],
+    canvas: Canvas,
+    generator: np.random.Generator,
+    tile: Region | None,
 ) -> View:
     """The whole canvas, or one tile of it, which shows a random window of the sample."""
     height, width = canvas.extent(sample.height, sample.width)
     left, top, right, bottom = region = tile or (0, 0, canvas.width, canvas.height)
     matrix = affine(x=-sample.width / 2, y=-sample.height / 2)
     colours, may_mirror = np.eye(4), sample.partners is not None or not len(sample.points)
-    for transform in recipe:
+    for transform in augmentations:
         step = transform.geometry(generator, sample.width, sample.height)
         if step is not None and (may_mirror or not _mirrors(step)):
             matrix = step @ matrix
@@ -102,7 +112,7 @@ def _render(
     image = sample.image
     to_source = affine(xx=image.width / sample.width, yy=image.height / sample.height) @ np.linalg.inv(matrix)
     size, centre = (right - left, bottom - top), np.array([left + right, top + bottom]) / 2
-    bends = [bend for transform in recipe if (bend := transform.bend(generator, np.array(size)))]
+    bends = [bend for transform in augmentations if (bend := transform.bend(generator, np.array(size)))]
 
     def move(points: np.ndarray) -> np.ndarray:
         return _bent(_move(points, matrix) - centre, bends) + centre
@@ -113,8 +123,8 @@ def _render(
     fill = (PADDING,) * 3 if canvas.letterbox else _edge_colour(image)
     image = image.transform(size, *method, Image.Resampling.BILINEAR, fillcolor=fill)
     image = image.convert("RGB", tuple(colours[:3].ravel()))
-    if any(transform.changes_values for transform in recipe):
-        values = changed_values(np.asarray(image, np.float32), EXTREMES, recipe, generator)
+    if any(transform.changes_values for transform in augmentations):
+        values = changed_values(np.asarray(image, np.float32), EXTREMES, augmentations, generator)
         image = Image.fromarray((values.clip(0, 255) + 0.5).astype(np.uint8))
     points = sample.points[sample.partners] if len(sample.points) and _mirrors(matrix) else sample.points
     return View(image, *_move_boxes(sample.boxes, move, region), sample.tags, move(points), sample.classes)

@@ -1,35 +1,35 @@
-"""Applying a recipe to a signal or a volume. What is uncovered at an edge continues the edge."""
+"""Applying augmentations to a signal or a volume. What is uncovered at an edge continues the edge."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from components.transforms.apply import blend, changed_values
-from components.transforms.base import Sample, Transform, View
+from convpipe.components.transforms.apply import blend, changed_values
+from convpipe.components.transforms.base import Sample, Transform, View
 
 
 def augment_array(
-    sample: Sample, recipe: Sequence[Transform], generator: np.random.Generator, another: Callable[[], Sample]
+    sample: Sample, augmentations: Sequence[Transform], generator: np.random.Generator, another: Callable[[], Sample]
 ) -> View:
     def render(one: Sample) -> View:
-        values = _moved(one.image, recipe, generator)
-        if any(step.changes_values for step in recipe):
+        values = _moved(one.image, augmentations, generator)
+        if any(step.changes_values for step in augmentations):
             flat = values.reshape(-1, values.shape[-1])
-            values = changed_values(values, np.stack([flat.min(axis=0), flat.max(axis=0)]), recipe, generator)
+            values = changed_values(values, np.stack([flat.min(axis=0), flat.max(axis=0)]), augmentations, generator)
         return View(values.astype(np.float32), one.boxes, np.zeros(0), one.tags, one.points, one.classes)
 
-    return blend(render(sample), recipe, generator, lambda: render(another()))
+    return blend(render(sample), augmentations, generator, lambda: render(another()))
 
 
-def _moved(values: np.ndarray, recipe: Sequence[Transform], generator: np.random.Generator) -> np.ndarray:
+def _moved(values: np.ndarray, augmentations: Sequence[Transform], generator: np.random.Generator) -> np.ndarray:
     from scipy import ndimage
 
     sides = np.array(values.shape[:-1])
     rank, matrix = len(sides), np.eye(len(sides) + 1)
-    for step in recipe:
+    for step in augmentations:
         if (own := step.motion(generator, sides)) is not None:
             matrix = own @ matrix
-    bends = [bend for step in recipe if (bend := step.bend(generator, sides))]
+    bends = [bend for step in augmentations if (bend := step.bend(generator, sides))]
     inverse, centre = np.linalg.inv(matrix), (sides - 1) / 2
     linear, shift = inverse[:rank, :rank], inverse[:rank, rank]
     if not bends and np.array_equal(np.abs(linear), np.eye(rank)):  # shifts and flips need no blurring

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from components.settings import Settings
+from convpipe.components.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,10 @@ Bend = Callable[[np.ndarray], np.ndarray]  # from places, measured from the cent
 
 
 class Transform(Settings):
-    """Its fields are its settings. It draws maps and moves no pixel itself, so a whole recipe is one resampling."""
+    """Its fields are its settings. It draws maps and moves no pixel itself, so a list of them is one resampling."""
 
     joins: ClassVar[str | None] = None  # several examples, as "tiles" or as a "blend"; not all labels survive that
-    kinds: ClassVar[tuple[str, ...]] = ("image", "signal", "volume")
+    modalities: ClassVar[tuple[str, ...]] = ("image", "signal", "volume")
 
     @property
     def changes_values(self) -> bool:
@@ -74,9 +74,9 @@ class Transform(Settings):
         return None
 
     def values(self, values: np.ndarray, extremes: np.ndarray, generator: np.random.Generator) -> np.ndarray:
-        """After the resampling, on [..., channels]."""
+        """Change the [..., channels] values after the resampling."""
         return values
 
     def share(self, generator: np.random.Generator) -> float:
-        """Of another example, to be laid over this one."""
+        """The opacity with which another example is blended over this one."""
         return 0

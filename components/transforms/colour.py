@@ -8,8 +8,8 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from components.ops.likeness import LUMA
-from components.transforms.base import Transform
+from convpipe.components.ops.images import LUMA
+from convpipe.components.transforms.base import Transform
 
 TO_GREY = np.tile(LUMA, (3, 1))
 ABOUT_GREY_AXIS = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]]) / math.sqrt(3)
@@ -18,7 +18,7 @@ ABOUT_GREY_AXIS = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]]) / math.sqrt(3)
 class Jitter(Transform):
     """Brightness, contrast and saturation change by up to these fractions; the hue turns by up to `hue` degrees."""
 
-    kinds = ("image",)
+    modalities = ("image",)
     brightness: float = Field(0.1, ge=0, le=1)
     contrast: float = Field(0.1, ge=0, le=1)
     saturation: float = Field(0.1, ge=0, le=1)
@@ -37,7 +37,7 @@ class Jitter(Transform):
 class PrincipalShift(Transform):
     """One colour is added to all pixels, along the principal axes of the training colours (Krizhevsky et al., 2012)."""
 
-    kinds = ("image",)
+    modalities = ("image",)
     sigma: float = Field(0.1, ge=0, le=2)  # of the factor on each axis's variance, with colours in 0..1
     axes: tuple[tuple[float, float, float], ...] | None = Field(None, min_length=1)  # each times its variance
 

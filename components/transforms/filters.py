@@ -7,10 +7,10 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from components.errors import require_known
-from components.ops.filters.kernels import BORDERS, EDGE_SMOOTHING, KERNELS, gaussian
-from components.ops.likeness import LUMA
-from components.settings import Settings, Steps
+from convpipe.components.errors import require_known
+from convpipe.components.ops.filters.kernels import BORDERS, EDGE_SMOOTHING, KERNELS, gaussian
+from convpipe.components.ops.images import LUMA
+from convpipe.components.settings import Settings, Steps
 
 Border = Annotated[str, AfterValidator(lambda name: require_known("border", name, BORDERS))]
 Sigma = Annotated[float, Field(ge=0.1, le=30)]
@@ -26,7 +26,7 @@ def _odd(size: int) -> int:
 class Filter(Settings):
     """Its fields are the arguments of `function`."""
 
-    function: ClassVar[str]  # under components.ops.filters
+    function: ClassVar[str]  # as "module:function"
     keeps_places: ClassVar[bool] = True  # so that boxes and points still fit
     mixes_channels: ClassVar[bool] = False  # it works on the grey image
     is_portable: ClassVar[bool] = True  # to ONNX and LiteRT
@@ -34,7 +34,7 @@ class Filter(Settings):
     def __call__(self, images: Any) -> Any:
         import tensorflow as tf
 
-        values = resolve_name(f"components.ops.filters.{self.function}")(images, **dict(self))
+        values = resolve_name(self.function)(images, **dict(self))
         values = tf.clip_by_value(self.as_picture(tf.cast(values, tf.float32)), 0, 255)
         return values if values.shape[-1] == images.shape[-1] else tf.tile(values, [1, 1, 1, images.shape[-1]])
 
@@ -54,9 +54,9 @@ class Bordered(Filter):
 
 
 class Correlate(Bordered):
-    """A kernel that adds up to 0 answers with both signs, so its 0 becomes grey, and its extremes black and white."""
+    """A kernel that adds up to 0 responds with both signs, so its 0 becomes grey, and its extremes black and white."""
 
-    function = "linear:correlate"
+    function = "convpipe.components.ops.filters.linear:correlate"
     kernel: str | list[list[float]] = "identity"
     stride: int = Field(1, ge=1)
     output: Literal["valid", "same", "full"] = "same"
@@ -81,39 +81,39 @@ class Correlate(Bordered):
 
 
 class Convolve(Correlate):
-    function = "linear:convolve"
+    function = "convpipe.components.ops.filters.linear:convolve"
 
 
 class Shift(Bordered):
-    function = "smoothing:shift"
+    function = "convpipe.components.ops.filters.smoothing:shift"
     border: Border = "zero"
     right: int = Field(0, ge=-4096, le=4096)
     down: int = Field(0, ge=-4096, le=4096)
 
 
 class Box(Bordered):
-    function = "smoothing:box_blur"
+    function = "convpipe.components.ops.filters.smoothing:box_blur"
     size: int = Field(3, ge=1, le=181)
 
 
 class Gaussian(Bordered):
-    function = "smoothing:gaussian_blur"
+    function = "convpipe.components.ops.filters.smoothing:gaussian_blur"
     sigma: Sigma = 1
     size: int | None = Field(None, ge=1, le=181)
 
 
 class Sharpen(Bordered):
-    function = "smoothing:sharpen"
+    function = "convpipe.components.ops.filters.smoothing:sharpen"
     amount: float = Field(1, ge=0, le=20)
 
 
 class Unsharp(Sharpen):
-    function = "smoothing:unsharp_mask"
+    function = "convpipe.components.ops.filters.smoothing:unsharp_mask"
     sigma: Sigma = 1
 
 
 class Median(Bordered):
-    function = "smoothing:median"
+    function = "convpipe.components.ops.filters.smoothing:median"
     size: Annotated[int, AfterValidator(_odd)] = Field(3, ge=1, le=15)
 
     @property
@@ -124,7 +124,7 @@ class Median(Bordered):
 class Magnitude(Filter):
     """A straight step from black to white becomes white."""
 
-    function = "edges:gradient_magnitude"
+    function = "convpipe.components.ops.filters.edges:gradient_magnitude"
     operator: Literal["prewitt", "sobel", "scharr", "gaussian"] = "sobel"
     sigma: Sigma = 1
     border: Border = "mirror"
@@ -153,14 +153,14 @@ class Scharr(Magnitude):
 
 
 class Direction(Magnitude):
-    function, is_portable = "edges:gradient_direction", False
+    function, is_portable = "convpipe.components.ops.filters.edges:gradient_direction", False
 
     def as_picture(self, values: Any) -> Any:
         return (values / math.pi + 1) * 127.5
 
 
 class Canny(Filter):
-    function, is_portable, mixes_channels = "edges:canny", False, True
+    function, is_portable, mixes_channels = "convpipe.components.ops.filters.edges:canny", False, True
     sigma: Sigma = 1
     low: float | None = Field(None, ge=0)
     high: float | None = Field(None, ge=0)

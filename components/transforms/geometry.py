@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from components.transforms.base import Transform
+from convpipe.components.transforms.base import Transform
 
 
 def affine(xx: float = 1, xy: float = 0, yx: float = 0, yy: float = 1, x: float = 0, y: float = 0) -> np.ndarray:
@@ -80,7 +80,7 @@ class Translate(Transform):
 class Rotate(Transform):
     """A volume turns about its first axis."""
 
-    kinds = ("image", "volume")
+    modalities = ("image", "volume")
     degrees: float = Field(10, ge=0, le=180)
 
     def geometry(self, generator: Generator, width: int, height: int) -> np.ndarray:
@@ -94,7 +94,7 @@ class Rotate(Transform):
 
 
 class Shear(Transform):
-    kinds = ("image",)
+    modalities = ("image",)
     degrees: float = Field(8, ge=0, le=40)
 
     def geometry(self, generator: Generator, width: int, height: int) -> np.ndarray:
@@ -105,7 +105,7 @@ class Shear(Transform):
 class Stretch(Transform):
     """Changes the ratio of width to height, and keeps the area."""
 
-    kinds = ("image",)
+    modalities = ("image",)
     factor: float = Field(1.2, ge=1, le=10)
 
     def geometry(self, generator: Generator, width: int, height: int) -> np.ndarray:

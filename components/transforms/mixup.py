@@ -5,7 +5,7 @@ from typing import ClassVar
 from numpy.random import Generator
 from pydantic import Field
 
-from components.transforms.base import Transform
+from convpipe.components.transforms.base import Transform
 
 
 class Mixup(Transform):

@@ -5,14 +5,14 @@ from typing import ClassVar
 from numpy.random import Generator
 from pydantic import Field
 
-from components.transforms.base import Region, Transform
+from convpipe.components.transforms.base import Region, Transform
 
 
 class Mosaic(Transform):
     """It stops at `until` of the training, so that the last steps see images as the model will meet them."""
 
     joins: ClassVar[str | None] = "tiles"
-    kinds = ("image",)
+    modalities = ("image",)
     probability: float = Field(0.5, ge=0, le=1)
     until: float = Field(0.9, ge=0, le=1)
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from components.transforms.base import Bend, Transform
+from convpipe.components.transforms.base import Bend, Transform
 
 WAVES = 3
 

@@ -1,7 +1,6 @@
 """A reader: one flat folder of files such as cat.1.jpg and dog.2.jpg."""
 
-from components.data.examples import Entry, Labels, Listing
-from components.data.source import Source
+from convpipe.extend import Entry, Labels, Listing, Source
 
 
 def scan(source: Source) -> Listing | None:

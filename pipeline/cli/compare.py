@@ -2,13 +2,15 @@ from typing import Annotated, Any
 
 import typer
 
-from components.files import read_json
-from components.stages.job import SUMMARY, Summary
-from pipeline.artifacts import Lineage
-from pipeline.cli.options import JsonOption, WorkspaceOption, print_json, print_rows
-from pipeline.reasons import file_changes, show
-from pipeline.runs import Run, find_run
-from pipeline.workspace import Workspace
+from convpipe.components.data.examples import content_id
+from convpipe.components.files import read_json
+from convpipe.components.stages.job import SUMMARY, Summary
+from convpipe.components.terminal.options import JsonOption, WorkspaceOption
+from convpipe.components.terminal.output import print_json, print_rows
+from convpipe.pipeline.artifacts import Lineage
+from convpipe.pipeline.reasons import file_changes, show
+from convpipe.pipeline.runs import Run, find_run
+from convpipe.pipeline.workspace import Workspace
 
 RunArgument = Annotated[str, typer.Argument(help="A run's id, or its last characters.")]
 
@@ -17,8 +19,11 @@ def compare(a: RunArgument, b: RunArgument, workspace: WorkspaceOption = None, a
     """Show how two runs differ in config, data and metrics. Choose between them by the validation figures."""
     place = Workspace.open(workspace)
     first, second = runs = find_run(a, place), find_run(b, place)
+    made = first.made_with(place), second.made_with(place)
+    shared = [stage for stage in made[0] if stage in made[1]]
+    origins = [_origin(run, [own[stage] for stage in shared]) for run, own in zip(runs, made, strict=True)]
     parts = {
-        "config": _differing(*(run.settings() | _made_with(run, place) for run in runs)),
+        "config": _differing(first.settings() | origins[0], second.settings() | origins[1]),
         "data": _differing(*(_data(run, place) for run in runs)),
         "validation_metrics": _paired(first.validation_metrics or {}, second.validation_metrics or {}),
         "metrics": _paired(first.metrics or {}, second.metrics or {}),
@@ -31,7 +36,7 @@ def compare(a: RunArgument, b: RunArgument, workspace: WorkspaceOption = None, a
     rows = [["", first.id, second.id, "change"]]
     for title, pairs in parts.items():
         rows.append(
-            [{"metrics": "test", "validation_metrics": "validation"}.get(title, title) + ": same" * (not pairs)]
+            [{"metrics": "test", "validation_metrics": "validation"}.get(title, title) + ("" if pairs else ": same")]
         )
         rows += [[f"  {key}", *_cells(old, new, "metrics" in title)] for key, (old, new) in pairs.items()]
     print_rows(rows)
@@ -55,11 +60,11 @@ def _differing(first: dict[str, Any], second: dict[str, Any]) -> dict[str, list[
     return {key: pair for key, pair in _paired(first, second).items() if pair[0] != pair[1]}
 
 
-def _made_with(run: Run, workspace: Workspace) -> dict[str, str | None]:
-    folder = run.artifact("ingest", workspace)
-    lineage = Lineage.load(folder) if folder.exists() else None
-    versions = {"convpipe's code": lineage.code, **lineage.libraries} if lineage else {}
-    return {"started from": run.parent or run.files.get(str(run.config.model.weights)), **versions}
+def _origin(run: Run, lineages: list[Lineage]) -> dict[str, str | None]:
+    code = content_id("".join(lineage.code for lineage in lineages).encode())[:12]
+    libraries = {name: version for lineage in lineages for name, version in lineage.libraries.items()}
+    start = run.parent or run.files.get(str(run.config.model.weights))
+    return {"started from": start, "convpipe's code": code, **libraries}
 
 
 def _data(run: Run, workspace: Workspace) -> dict[str, Any]:

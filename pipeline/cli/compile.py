@@ -4,16 +4,16 @@ from typing import Annotated, Literal
 
 import typer
 
-from components import progress
-from components.errors import InputError
-from components.extras import require_extra
-from components.files import write_packed
-from pipeline.cli.options import SetOption, WorkspaceOption
-from pipeline.config import load_config, parse_overrides
-from pipeline.schedule.timetable import Timetable
-from pipeline.targets import TARGETS
-from pipeline.targets.steps import Steps
-from pipeline.workspace import Workspace
+from convpipe.components.errors import InputError
+from convpipe.components.files import write_packed
+from convpipe.components.runtime.extras import require_extra
+from convpipe.components.terminal import progress
+from convpipe.components.terminal.options import SetOption, WorkspaceOption
+from convpipe.pipeline.config import load_config, parse_overrides
+from convpipe.pipeline.schedule.timetable import Timetable
+from convpipe.pipeline.targets import TARGETS
+from convpipe.pipeline.targets.steps import Steps
+from convpipe.pipeline.workspace import Workspace
 
 
 def compile(

@@ -1,5 +1,6 @@
-from pipeline import api
-from pipeline.cli.options import DataArgument, JsonOption, ModelArgument, WorkspaceOption, print_facts, print_json
+from convpipe.components.terminal.options import DataArgument, JsonOption, ModelArgument, WorkspaceOption
+from convpipe.components.terminal.output import print_facts, print_json
+from convpipe.pipeline import api
 
 
 def evaluate(

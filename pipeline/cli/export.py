@@ -4,10 +4,11 @@ from typing import Annotated, Any
 
 import typer
 
-from components.serving.portable import FORMATS
-from pipeline.cli.options import JsonOption, ModelArgument, WorkspaceOption, print_facts, print_json
-from pipeline.conversion import convert
-from pipeline.workspace import Workspace
+from convpipe.components.export.formats import FORMATS
+from convpipe.components.terminal.options import JsonOption, ModelArgument, WorkspaceOption
+from convpipe.components.terminal.output import print_facts, print_json
+from convpipe.pipeline.conversion import convert
+from convpipe.pipeline.workspace import Workspace
 
 
 def export(

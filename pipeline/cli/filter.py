@@ -8,19 +8,20 @@ import numpy as np
 import typer
 from PIL import Image
 
-from components.data.finder import Finder
-from components.data.source import Source
-from components.errors import InputError
-from components.figures.bank import bank_picture
-from components.inputs.photos import Images
-from components.ops.images import MAX_PIXELS, open_image
-from components.progress import printable
-from components.runtime import start_tensorflow
-from components.serving.drawings import Drawings
-from components.serving.inputs import Opened, open_all
-from components.transforms.filters import FILTERS, STEPS, Filter, filtered
-from pipeline.cli.options import JsonOption, print_json
-from pipeline.config import parse_overrides
+from convpipe.components.data.parsing.finder import Finder
+from convpipe.components.data.source import Source
+from convpipe.components.errors import InputError
+from convpipe.components.figures.bank import bank_picture
+from convpipe.components.inference.drawings import Drawings
+from convpipe.components.inference.inputs import LazyInput, open_all
+from convpipe.components.modalities.images import Images
+from convpipe.components.ops.images import MAX_PIXELS, open_image
+from convpipe.components.runtime.startup import start_tensorflow
+from convpipe.components.terminal.options import JsonOption
+from convpipe.components.terminal.output import print_json
+from convpipe.components.terminal.progress import printable
+from convpipe.components.transforms.filters import FILTERS, STEPS, Filter, filtered
+from convpipe.pipeline.config import parse_overrides
 
 BANK = "bank"
 
@@ -49,28 +50,28 @@ def filter(
     """Filter images, and write them as PNG. No file is replaced."""
     with closing(Drawings(output, inputs or [], lossless=True)) as drawings:
         if names == BANK:
-            print(printable(str(drawings.save(Opened({}, lambda: np.zeros(0), BANK), bank_picture()))))
+            print(printable(str(drawings.save(LazyInput({}, lambda: np.zeros(0), BANK), bank_picture()))))
             return
         steps, done = _steps([name.strip() for name in names.lower().split(",")], parse_overrides(assignments or [])), 0
         namesake = _namesakes(clean) if clean else None
         start_tensorflow()
-        for opened in open_all(inputs or [], Images((1, 1))):
+        for item in open_all(inputs or [], Images((1, 1))):
             line: dict[str, Any] = {}
             try:
-                pixels = filtered(opened.values(), steps)
-                line = {"output": str(drawings.save(opened, Image.fromarray(pixels)))}
+                pixels = filtered(item.values(), steps)
+                line = {"output": str(drawings.save(item, Image.fromarray(pixels)))}
                 done += 1
-                line |= _quality(pixels, namesake(opened.name)) if namesake else {}
+                line |= _quality(pixels, namesake(item.name)) if namesake else {}
             except InputError as error:
                 line["error"] = str(error)
             if as_json:
-                print_json(opened.origin | line)
+                print_json(item.origin | line)
             else:
                 facts = (
                     f"{key} {value:.3f}" if isinstance(value, float) else f"{key}: {value}"
                     for key, value in line.items()
                 )
-                print(printable("  ".join([opened.origin["path"], *facts])))
+                print(printable("  ".join([item.origin["path"], *facts])))
     if not done:
         raise InputError("No input could be filtered. Give images, or folders of them.")
 
@@ -97,7 +98,7 @@ def _namesakes(clean: Path) -> Callable[[str], Path]:
 
 
 def _quality(pixels: np.ndarray, clean: Path) -> dict[str, Any]:
-    from components.ops.filters.quality import psnr, ssim
+    from convpipe.components.ops.filters.quality import psnr, ssim
 
     ours, theirs = [
         np.asarray(image, np.float32)[None]

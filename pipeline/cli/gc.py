@@ -3,10 +3,11 @@ from typing import Annotated
 
 import typer
 
-from components.progress import counted
-from pipeline.cleanup import collect
-from pipeline.cli.options import JsonOption, WorkspaceOption, print_json
-from pipeline.workspace import Workspace
+from convpipe.components.terminal.options import JsonOption, WorkspaceOption
+from convpipe.components.terminal.output import print_json
+from convpipe.components.terminal.progress import counted
+from convpipe.pipeline.cleanup import collect
+from convpipe.pipeline.workspace import Workspace
 
 
 def gc(

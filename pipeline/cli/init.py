@@ -5,16 +5,17 @@ from typing import Annotated
 
 import typer
 
-from components.data.archives import is_archive, unpack
-from components.data.buckets import is_url, mirror
-from components.data.classes import natural_order
-from components.data.naming import default_name
-from components.data.readers import scan
-from components.data.source import Source
-from components.progress import counted, printable
-from components.tasks import default_augment, task_named
-from pipeline.cli.options import DataArgument
-from pipeline.config import load_config
+from convpipe.components.data.classes import natural_order
+from convpipe.components.data.naming import default_name
+from convpipe.components.data.readers import scan
+from convpipe.components.data.source import Source
+from convpipe.components.data.storage.archives import is_archive, unpack
+from convpipe.components.data.storage.buckets import is_url, mirror
+from convpipe.components.tasks import task_named
+from convpipe.components.tasks.sections import model_files
+from convpipe.components.terminal.options import DataArgument
+from convpipe.components.terminal.progress import counted, printable
+from convpipe.pipeline.config import load_config
 
 TEMPLATE = """\
 # {found}
@@ -60,21 +61,29 @@ def init(
     with TemporaryDirectory() as scratch:
         local = str(mirror(path, Path(scratch) / "bucket")) if is_url(path) else path
         local = str(unpack(Path(local), Path(scratch) / "data")) if is_archive(local) else local
-        listing = scan(Source(local, kind=settings.kind, wanted=name and task_named(name).labels), settings.format)
+        listing = scan(
+            Source(local, modality=settings.kind, wanted=name and task_named(name).labels.label_type), settings.format
+        )
     task = task_named(name or listing.task)
     classes = natural_order(name for entry in listing.entries for name in entry.labels.class_names())
     found = (
-        f"{counted(len(listing.entries), 'image')} of {counted(len(classes), task.class_noun)}" if classes else "Data"
+        f"{counted(len(listing.entries), 'image')} of {counted(len(classes), task.labels.class_noun)}"
+        if classes
+        else "Data"
     )
     values = {
         "name": default_name(path),
         "path": path,
         "classes": classes[:3],
-        "augment": default_augment(task, listing.kind),
+        "augment": task.preprocessor.augment_for(listing.modality),
     }
     # JSON is YAML, and quotes whatever a name holds.
     quoted = {key: printable(json.dumps(value, ensure_ascii=False)) for key, value in values.items()}
-    facts = {"task": task.name, "format": listing.format, "model": task.usual_model}
-    facts["limit"] = f"min: {{{task.figures[0]}: 0.9}}" if task.figures else f"max: {{{task.chosen_by}: 1}}"
-    facts["files"] = "".join(f"  {key}: {example}\n" for key, example in task.model_files.items())
+    facts = {"task": task.name, "format": listing.format, "model": task.models.default_name}
+    facts["limit"] = (
+        f"min: {{{task.evaluator.metrics.higher_is_better[0]}: 0.9}}"
+        if task.evaluator.metrics.higher_is_better
+        else f"max: {{{task.evaluator.metrics.monitor}: 1}}"
+    )
+    facts["files"] = "".join(f"  {key}: {example}\n" for key, example in model_files(task).items())
     print(TEMPLATE.format(found=f"{found} in the format '{listing.format}'.", **facts, **quoted), end="")

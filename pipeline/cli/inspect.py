@@ -5,17 +5,18 @@ from typing import Annotated
 
 import typer
 
-from components.errors import InputError
-from components.inputs.photos import Images
-from components.models import ARCHITECTURES, canonical_name, create
-from components.report.page import Page
-from components.serving.evidence import Evidence
-from components.serving.inputs import open_all
-from components.serving.manifest import KERAS_FILE
-from components.serving.model import Model
-from pipeline.cli.options import JsonOption, WorkspaceOption, print_facts, print_json
-from pipeline.runs import new_run_id
-from pipeline.workspace import Workspace
+from convpipe.components.errors import InputError
+from convpipe.components.export.evidence import Evidence
+from convpipe.components.inference.inputs import open_all
+from convpipe.components.inference.manifest import KERAS_FILE
+from convpipe.components.inference.model import Model
+from convpipe.components.modalities.images import Images
+from convpipe.components.models import ARCHITECTURES, canonical_name, create
+from convpipe.components.report.page import Page
+from convpipe.components.terminal.options import JsonOption, WorkspaceOption
+from convpipe.components.terminal.output import print_facts, print_json
+from convpipe.pipeline.runs import new_run_id
+from convpipe.pipeline.workspace import Workspace
 
 MOST_SEARCHED = 500
 
@@ -36,29 +37,38 @@ def inspect(
     if data and not data.is_dir():
         raise InputError(f"--data {data}: it is not a folder. Give a folder of inputs.")
     is_name = not Path(model).exists() and canonical_name(model) in ARCHITECTURES
-    export, network = (None, create(model, weights="imagenet")) if is_name else (Model(model), None)
+    export, stored = (None, create(model, weights="imagenet")) if is_name else (Model(model), None)
     import keras
 
-    from components.serving.inspection import Subject
-    from components.serving.inspection import inspect as look
+    from convpipe.components.report.inspection import InspectedModel
+    from convpipe.components.report.inspection import inspect as look
 
     if export:
-        network, method = keras.saving.load_model(export.path / KERAS_FILE, compile=False), export.method
-        kind = replace(method.kind, size=network.input.shape[1:-1])  # a sliding window's network takes one window
-        subject = Subject(network, kind, export.classes if method.gives_logits else None, method.preprocessed)
+        stored, network = (
+            keras.saving.load_model(export.path / KERAS_FILE, compile=False),
+            export.task.network(export.spec),
+        )
+        modality = replace(
+            network.modality, size=stored.input.shape[1:-1]
+        )  # a sliding window's network takes one window
+        subject = InspectedModel(
+            stored, export.spec.backbone, modality, export.classes if network.gives_logits else None, network.preprocess
+        )
     else:
-        assert network is not None
-        subject = Subject(network, Images(network.input.shape[1:3]), [f"ImageNet class {n}" for n in range(1000)])
-    values = next(open_all(image, subject.kind)).values()
+        assert stored is not None
+        subject = InspectedModel(
+            stored, canonical_name(model), Images(stored.input.shape[1:3]), [f"ImageNet class {n}" for n in range(1000)]
+        )
+    values = next(open_all(image, subject.modality)).values()
     with Workspace.open(workspace or Workspace.around(Path(model))) as place:
         if data:
-            names = subject.kind.files_in(data)
-            opened = open_all([data / name for name in names[:: len(names) // MOST_SEARCHED + 1]], subject.kind)
-            others = (found for one in islice(opened, MOST_SEARCHED) if (found := one.attempt()[0]) is not None)
+            names = subject.modality.files_in(data)
+            items = open_all([data / name for name in names[:: len(names) // MOST_SEARCHED + 1]], subject.modality)
+            others = (found for one in islice(items, MOST_SEARCHED) if (found := one.attempt()[0]) is not None)
         else:
             ids = export.trained_on() | Evidence.load(export.path).held_out() if export else set()
             records = sorted(place.packs.find(ids).items())[:MOST_SEARCHED]
-            others = (subject.kind.decode(place.packs.original(record)) for _, record in records)
+            others = (subject.modality.decode(place.packs.original(record)) for _, record in records)
         sections = look(subject, values, others)
         if not output:
             place.create()

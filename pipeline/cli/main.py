@@ -5,15 +5,17 @@ import gc
 import os
 import sys
 from pkgutil import resolve_name
+from typing import Annotated
 
 import typer
 
-from components import progress
-from components.errors import ConvpipeError
-from pipeline.cli.faces import faces
+from convpipe.components.errors import ConvpipeError
+from convpipe.components.tasks import TASKS
+from convpipe.components.terminal import progress
+from convpipe.components.version import __version__
 
 COMMANDS = (
-    *("run", "init", "predict", "evaluate", "score", "summary", "inspect", "stylize", "filter"),
+    *("run", "init", "predict", "evaluate", "summary", "inspect", "filter"),
     *("runs", "compare", "schedule", "rollback", "gc", "serve", "export", "compile", "stage"),
 )
 
@@ -25,8 +27,28 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for name in COMMANDS:
-    app.command()(resolve_name(f"pipeline.cli.{name}:{name}"))
-app.add_typer(faces, name="faces")
+    app.command()(resolve_name(f"convpipe.pipeline.cli.{name}:{name}"))
+for task in TASKS.values():
+    for reference in task.commands:
+        if isinstance(found := resolve_name(reference), typer.Typer):
+            app.add_typer(found, name=reference.partition(":")[2])
+        else:
+            app.command()(found)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"convpipe {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def command() -> None:

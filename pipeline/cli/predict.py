@@ -1,22 +1,23 @@
-from collections.abc import Iterable
-from contextlib import ExitStack, closing
+from collections.abc import Generator
+from contextlib import ExitStack, closing, nullcontext
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from components.cluster import ClusterSettings
-from components.errors import InputError
-from components.progress import counted, printable
-from components.serving.coco_results import CocoResults
-from components.serving.drawings import Drawings
-from components.serving.manifest import Manifest, find_export
-from components.serving.model import Model, Prediction
-from components.tasks import task_named
-from components.tasks.task import Task
-from pipeline.batch import predict_on
-from pipeline.cli.options import JsonOption, ModelArgument, WorkspaceOption, print_json
-from pipeline.workspace import Workspace
+from convpipe.components.data.writers.coco_results import CocoResults
+from convpipe.components.errors import InputError
+from convpipe.components.inference.drawings import Drawings
+from convpipe.components.inference.manifest import Manifest, find_export
+from convpipe.components.inference.model import Model
+from convpipe.components.settings.cluster import ClusterSettings
+from convpipe.components.tasks import task_named
+from convpipe.components.tasks.base.detections import BoxPrediction
+from convpipe.components.terminal.options import JsonOption, ModelArgument, WorkspaceOption
+from convpipe.components.terminal.output import print_json
+from convpipe.components.terminal.progress import counted, printable
+from convpipe.pipeline.batch import Line, predict_on
+from convpipe.pipeline.workspace import Workspace
 
 
 def predict(
@@ -33,54 +34,42 @@ def predict(
     options: Annotated[list[str] | None, typer.Option("--runner-option", metavar="KEY=VALUE")] = None,
     workspace: WorkspaceOption = None,
 ) -> None:
-    """Answer for each image or frame, one line each. An unreadable one gets an error, and the rest go on."""
-    task = task_named(Manifest.load(find_export(model.expanduser())).plan.task)
-    if task.answers_with_pictures and not (draw or as_json):
+    """Predict on each image or frame, one line each. An unreadable one gets an error, and the rest go on."""
+    prediction = task_named(Manifest.load(find_export(model.expanduser())).spec.task).prediction
+    if prediction.is_image and not (draw or as_json):
         raise InputError("This model's answers are pictures. Write them with --draw DIR, or print them with --json.")
-    if runner:
-        if draw or coco:
-            raise InputError("--runner prints answers only. Leave out --draw and --coco.")
-        cluster = ClusterSettings(runner=runner, runner_options=dict(one.partition("=")[::2] for one in options or ()))
-        with Workspace.open(workspace) as place:
-            _print_all(task, predict_on(cluster, model, inputs, threshold, place), as_json)
-        return
-    loaded = Model(model)
-    results = CocoResults(coco, loaded.classes, ids) if coco else None
-    answered = failed = 0
+    if runner and (draw or coco):
+        raise InputError("--runner prints answers only. Leave out --draw and --coco.")
+    read = failed = 0
     with ExitStack() as stack:
-        drawings = stack.enter_context(closing(Drawings(draw, inputs))) if draw else None
-        for opened, answer in loaded.answers(inputs):
-            prediction = loaded.describe(opened, answer, threshold)
-            _print(loaded.task, prediction, as_json)
-            if "error" in prediction:
-                failed += 1
-                continue
-            answered += 1
-            if drawings:
-                drawings.save(
-                    opened, loaded.task.draw(loaded.kind.picture(opened.values()), prediction, loaded.classes)
-                )
-            if results:  # AP needs the low scores too
-                results.add(opened.origin, loaded.task.coco_results(loaded.describe(opened, answer, threshold or 0)))
-    if not answered:
-        raise InputError(f"No input could be read among {counted(failed, 'input')}. Check the paths and the files.")
-    if results:
-        results.write()
+        if runner:
+            cluster = ClusterSettings(
+                runner=runner, runner_options=dict(one.partition("=")[::2] for one in options or ())
+            )
+            lines = predict_on(cluster, model, inputs, threshold, stack.enter_context(Workspace.open(workspace)))
+        else:
+            lines = stack.enter_context(closing(_predict_here(Model(model), inputs, threshold, draw, coco, ids)))
+        for fields, text in lines:
+            print_json(fields) if as_json else print(printable(text))
+            read, failed = read + ("error" not in fields), failed + ("error" in fields)
+    if not read:
+        remedy = "Check that the runner's workers see the same paths." if runner else "Check the paths and the files."
+        raise InputError(f"No input could be read among {counted(failed, 'input')}. {remedy}")
 
 
-def _print_all(task: Task, predictions: Iterable[Prediction], as_json: bool) -> None:
-    answered = False
-    for prediction in predictions:
-        _print(task, prediction, as_json)
-        answered = answered or "error" not in prediction
-    if not answered:
-        raise InputError("No input could be read. Check that the runner's workers see the same paths.")
-
-
-def _print(task: Task, prediction: Prediction, as_json: bool) -> None:
-    if as_json:
-        print_json(prediction)
-        return
-    frame = "".join(f" {part} {prediction[part]}" for part in ("frame", "line", "row") if part in prediction)
-    text = f"error: {prediction['error']}" if "error" in prediction else task.caption(prediction)
-    print(printable(f"{prediction['path']}{frame}  {text}"))
+def _predict_here(
+    model: Model, inputs: list[Path], threshold: float | None, draw: Path | None, coco: Path | None, ids: Path | None
+) -> Generator[Line, None, None]:
+    if coco and not issubclass(model.task.prediction, BoxPrediction):
+        raise InputError(f"--coco writes boxes, and this model's task is '{model.task.name}'. Use --json.")
+    boxes, any_read = CocoResults(coco, model.classes, ids) if coco else None, False
+    with closing(Drawings(draw, inputs)) if draw else nullcontext() as drawings:
+        for result in model.results(inputs):
+            yield result.to_json(threshold), result.to_line(threshold)
+            any_read = any_read or not result.error
+            if drawings and result.prediction:
+                drawings.save(result.input, model.draw_result(result, threshold))
+            if boxes and isinstance(result.prediction, BoxPrediction):  # AP needs the low scores too
+                boxes.add(result.input.origin, result.prediction.detections(threshold or 0))
+    if boxes and any_read:
+        boxes.write()

@@ -3,12 +3,13 @@ from typing import Annotated
 
 import typer
 
-from components.progress import printable
-from components.serving.folder import ServingFolder
-from pipeline.cli.options import JsonOption, WorkspaceOption, print_json
-from pipeline.config import load_config
-from pipeline.freeze import serving_folder
-from pipeline.workspace import Workspace
+from convpipe.components.registry.folder import ServingFolder
+from convpipe.components.terminal.options import JsonOption, WorkspaceOption
+from convpipe.components.terminal.output import print_json
+from convpipe.components.terminal.progress import printable
+from convpipe.pipeline.config import load_config
+from convpipe.pipeline.freeze import serving_folder
+from convpipe.pipeline.workspace import Workspace
 
 
 def rollback(

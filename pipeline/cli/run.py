@@ -3,13 +3,14 @@ from typing import Annotated
 
 import typer
 
-from components import progress
-from components.errors import Refused
-from components.tasks import task_named
-from pipeline import api
-from pipeline.cli.options import JsonOption, SetOption, WorkspaceOption, print_facts, print_json
-from pipeline.config import parse_overrides
-from pipeline.result import Result
+from convpipe.components.errors import Refused
+from convpipe.components.tasks import task_named
+from convpipe.components.terminal import progress
+from convpipe.components.terminal.options import JsonOption, SetOption, WorkspaceOption
+from convpipe.components.terminal.output import print_facts, print_json
+from convpipe.pipeline import api
+from convpipe.pipeline.config import parse_overrides
+from convpipe.pipeline.result import Result
 
 
 def run(
@@ -39,7 +40,11 @@ def print_result(result: Result, as_json: bool) -> None:
         return
     if not result.stages:  # a worker that is not the chief
         return
-    figures = {f"test {name}": result.metrics[name] for name in task_named(result.task).headline if result.metrics}
+    figures = {
+        f"test {name}": result.metrics[name]
+        for name in task_named(result.task).evaluator.metrics.headline
+        if result.metrics
+    }
     kinds = Counter(finding["kind"] for finding in (result.data or {}).get("findings", []))
     findings = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items()) or None
     print()

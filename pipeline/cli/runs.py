@@ -1,9 +1,10 @@
 from pathlib import Path
 
-from components.tasks import task_named
-from pipeline.cli.options import JsonOption, WorkspaceOption, print_json, print_rows
-from pipeline.runs import newest_first
-from pipeline.workspace import Workspace
+from convpipe.components.tasks import task_named
+from convpipe.components.terminal.options import JsonOption, WorkspaceOption
+from convpipe.components.terminal.output import print_json, print_rows
+from convpipe.pipeline.runs import newest_first
+from convpipe.pipeline.workspace import Workspace
 
 
 def runs(workspace: WorkspaceOption = None, as_json: JsonOption = False) -> None:
@@ -33,7 +34,11 @@ def runs(workspace: WorkspaceOption = None, as_json: JsonOption = False) -> None
 
 
 def _row(run: dict) -> list[str]:
-    figures = [f"{name} {run['metrics'][name]:.3f}" for name in task_named(run["task"]).headline if run["metrics"]]
+    figures = [
+        f"{name} {run['metrics'][name]:.3f}"
+        for name in task_named(run["task"]).evaluator.metrics.headline
+        if run["metrics"]
+    ]
     return [
         run["run"],
         run["name"],

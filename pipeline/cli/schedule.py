@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 
 import typer
 
-from pipeline.cli.options import SetOption, WorkspaceOption
-from pipeline.schedule.rounds import Round, log
-from pipeline.schedule.timetable import Timetable
-from pipeline.schedule.units import crontab_line, systemd_units
-from pipeline.workspace import Workspace
+from convpipe.components.terminal.options import SetOption, WorkspaceOption
+from convpipe.pipeline.schedule.rounds import Round, log
+from convpipe.pipeline.schedule.timetable import Timetable
+from convpipe.pipeline.schedule.units import crontab_line, systemd_units
+from convpipe.pipeline.workspace import Workspace
 
 
 def schedule(

@@ -4,12 +4,12 @@ from typing import Annotated
 
 import typer
 
-from components import progress
-from components.errors import InputError
-from components.extras import require_extra
-from components.runtime import start_tensorflow
-from components.serving.folder import ServingFolder
-from components.serving.manifest import find_export
+from convpipe.components.errors import InputError
+from convpipe.components.inference.manifest import find_export
+from convpipe.components.registry.folder import ServingFolder
+from convpipe.components.runtime.extras import require_extra
+from convpipe.components.runtime.startup import start_tensorflow
+from convpipe.components.terminal import progress
 
 
 def serve(
@@ -33,11 +33,11 @@ def serve(
     start_tensorflow()
     import uvicorn
 
-    from components.serving.server.app import Server
+    from convpipe.components.server.app import Server
 
     server = Server(folder, int(max_mib * 2**20))
     listener.listen(2048)
     address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
-    progress.say(f"Serving version {server.shelf.current.number} of '{server.shelf.name}' at {address}")
+    progress.say(f"Serving version {server.repository.current.number} of '{server.repository.name}' at {address}")
     config = uvicorn.Config(server.app(), log_level="warning", ws="none", timeout_graceful_shutdown=30)
     uvicorn.Server(config).run([listener])

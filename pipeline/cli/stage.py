@@ -4,17 +4,18 @@ from typing import Annotated
 
 import typer
 
-from components.errors import InputError, Refused
-from components.yaml_text import parse_yaml
-from pipeline.cli.options import JsonOption, SetOption, WorkspaceOption, print_facts, print_json
-from pipeline.cli.run import print_result
-from pipeline.config import load_config, parse_overrides
-from pipeline.freeze import freeze
-from pipeline.keys import lineages
-from pipeline.runner import execute
-from pipeline.runs import Run, find_run, newest_first
-from pipeline.stages import STAGES, stage_named
-from pipeline.workspace import Workspace
+from convpipe.components.errors import InputError, Refused
+from convpipe.components.settings.yaml_text import parse_yaml
+from convpipe.components.terminal.options import JsonOption, SetOption, WorkspaceOption
+from convpipe.components.terminal.output import print_facts, print_json
+from convpipe.pipeline.cli.run import print_result
+from convpipe.pipeline.config import load_config, parse_overrides
+from convpipe.pipeline.freeze import freeze
+from convpipe.pipeline.keys import lineages
+from convpipe.pipeline.runner import execute
+from convpipe.pipeline.runs import Run, find_run, newest_first
+from convpipe.pipeline.stages import STAGES, stage_named
+from convpipe.pipeline.workspace import Workspace
 
 
 def stage(
@@ -65,7 +66,7 @@ def _labelled(label: str, workspace: Workspace) -> Run | None:
 
 
 def _check_earlier_stages(run: Run, count: int, workspace: Workspace) -> None:
-    planned = lineages(run)
+    planned = lineages(run, workspace)
     for earlier in STAGES[:count]:
         key = run.key_of(earlier.name)
         if key is None or not workspace.artifact(earlier.name, key).exists():

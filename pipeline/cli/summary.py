@@ -4,17 +4,18 @@ from typing import Annotated, Any
 
 import typer
 
-from components.data.examples import Index
-from components.models import canonical_name, create, is_architecture
-from components.runtime import start_tensorflow
-from components.serving.manifest import KERAS_FILE, MANIFEST, Manifest, find_export, versions
-from components.tasks import task_named
-from pipeline.cli.options import JsonOption, SetOption, WorkspaceOption, print_json, print_rows
-from pipeline.config import load_config, parse_overrides
-from pipeline.freeze import freeze
-from pipeline.runner import run_stage
-from pipeline.stages import stages_until
-from pipeline.workspace import Workspace
+from convpipe.components.data.examples import Index
+from convpipe.components.inference.manifest import KERAS_FILE, MANIFEST, Manifest, find_export, versions
+from convpipe.components.models import canonical_name, create, is_architecture
+from convpipe.components.runtime.startup import start_tensorflow
+from convpipe.components.tasks import task_named
+from convpipe.components.terminal.options import JsonOption, SetOption, WorkspaceOption
+from convpipe.components.terminal.output import print_json, print_rows
+from convpipe.pipeline.config import load_config, parse_overrides
+from convpipe.pipeline.freeze import freeze
+from convpipe.pipeline.runner import run_stage
+from convpipe.pipeline.stages import stages_until
+from convpipe.pipeline.workspace import Workspace
 
 
 def summary(
@@ -32,14 +33,18 @@ def summary(
         start_tensorflow()
         import keras
 
-        model = keras.saving.load_model(find_export(path) / KERAS_FILE, compile=False)
+        export = find_export(path)
+        model, backbone = (
+            keras.saving.load_model(export / KERAS_FILE, compile=False),
+            Manifest.load(export).spec.backbone,
+        )
     elif is_data and not (path.is_dir() and is_architecture(canonical_name(target))):
-        model = _of_config(target, parse_overrides(assignments or []), workspace)
+        model, backbone = _of_config(target, parse_overrides(assignments or []), workspace)
     else:
-        model = create(target, classes, size, auxiliary=True)
-    from components.models.summary import summarise
+        model, backbone = create(target, classes, size, auxiliary=True), canonical_name(target)
+    from convpipe.components.models.summary import summarise
 
-    rows = summarise(model)
+    rows = summarise(model, backbone)
     totals = {name: sum(getattr(row, name) for row in rows) for name in ("parameters", "multiply_adds")}
     if as_json:
         print_json({"model": model.name, "input": rows[0].output, **totals, "layers": list(map(asdict, rows))})
@@ -64,7 +69,7 @@ def _by(sides: list[int] | None) -> str:
     return " x ".join(map(str, sides)) if sides else "all"
 
 
-def _of_config(target: str, overrides: dict[str, Any], workspace: Path | None) -> Any:
+def _of_config(target: str, overrides: dict[str, Any], workspace: Path | None) -> tuple[Any, str]:
     """The classes and the defaults follow from the data, so that is read. No weights are."""
     config = load_config(target, overrides)
     with Workspace.open(workspace) as place:
@@ -76,8 +81,8 @@ def _of_config(target: str, overrides: dict[str, Any], workspace: Path | None) -
             task_named(str(run.config.task)),
         )
         start_tensorflow()
-        from components.tasks.start import first_plan
+        from convpipe.components.tasks.resolve import build_model, resolve_spec
 
-        parent = Manifest.load(Path(run.parent)).plan if run.parent else None
-        plan = first_plan(task, run.config.model, run.config.preprocess, parent, index, place.packs, run.device)
-    return task.method(plan).build(task.method(plan).blueprint(run.config.model, "none"))
+        parent = Manifest.load(Path(run.parent)).spec if run.parent else None
+        spec = resolve_spec(task, run.config.model, run.config.preprocess, parent, index, place.packs, run.device)
+    return build_model(task.network(spec), run.config.model, "none"), spec.backbone

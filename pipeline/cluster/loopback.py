@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from components import progress
+from convpipe.components.terminal import progress
 
 
 def confine(port: int) -> None:

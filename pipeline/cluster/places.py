@@ -6,7 +6,7 @@ import re
 import subprocess
 from dataclasses import dataclass
 
-from components.errors import InputError
+from convpipe.components.errors import InputError
 
 SLURM_PORTS = range(20_000, 32_000, 64)  # a stretch for each job, below those that the system hands out
 

@@ -15,13 +15,13 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from components.errors import ConvpipeError, InputError, Preempted
-from components.files import to_json
-from components.runtime import cores, gpu_ids
-from components.training.preemption import noticing_sigterm
-from pipeline.cluster.places import Place, scheduled_place
-from pipeline.runs import Run
-from pipeline.workspace import Workspace
+from convpipe.components.errors import ConvpipeError, InputError, Preempted
+from convpipe.components.files import to_json
+from convpipe.components.runtime.devices import cores, gpu_ids
+from convpipe.components.training.preemption import noticing_sigterm
+from convpipe.pipeline.cluster.places import Place, scheduled_place
+from convpipe.pipeline.runs import Run
+from convpipe.pipeline.workspace import Workspace
 
 JOINED = "joined"
 SAVING_SECONDS = 25  # Kubernetes and Slurm both allow 30 after SIGTERM
@@ -30,7 +30,7 @@ RESUME = "The same command goes on from the last checkpoint, with any number of 
 
 
 @dataclass(frozen=True)
-class Orders:
+class WorkerJob:
     run: Run
     workspace: Path
     output: Path
@@ -42,26 +42,29 @@ def needs_workers(run: Run) -> bool:
 
 
 def supervise(run: Run, workspace: Workspace, output: Path) -> None:
-    """Until the train stage has filled `output`."""
+    """Run the workers until the train stage has filled `output`."""
     scheduled = scheduled_place()
     places = [scheduled] if scheduled else _local_places(run.config.cluster.workers)
-    orders = to_json(Orders(run, workspace.root, output, len(places[0].addresses) > 1))
-    news: queue.SimpleQueue[tuple[int, object]] = queue.SimpleQueue()
+    job = to_json(WorkerJob(run, workspace.root, output, len(places[0].addresses) > 1))
+    events: queue.SimpleQueue[tuple[int, object]] = queue.SimpleQueue()
     with ExitStack() as stack:
         asked_to_stop, processes = stack.enter_context(noticing_sigterm()), {}
         for place, environment in zip(places, _environments(places, run.device, scheduled is not None), strict=True):
-            command = [sys.executable, "-P", "-m", "pipeline.cluster.worker"]
+            command = [sys.executable, "-P", "-m", "convpipe.pipeline.cluster.worker"]
             # In its own session, so that Ctrl-C reaches only us. If we are killed, its input ends, and so does it.
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
             process = stack.enter_context(subprocess.Popen(command, env=environment, start_new_session=True, **pipes))  # type: ignore[call-overload]
             stack.callback(process.kill)
             processes[place.rank] = process
-            threading.Thread(target=_attend, args=(place.rank, process, orders, news), daemon=True).start()
-        _watch(processes, news, asked_to_stop, run.config.cluster.start_seconds)
+            threading.Thread(target=_relay, args=(place.rank, process, job, events), daemon=True).start()
+        _watch(processes, events, asked_to_stop, run.config.cluster.start_seconds)
 
 
 def _watch(
-    processes: dict[int, subprocess.Popen], news: queue.SimpleQueue, asked_to_stop: threading.Event, patience: float
+    processes: dict[int, subprocess.Popen],
+    events: queue.SimpleQueue,
+    asked_to_stop: threading.Event,
+    start_seconds: float,
 ) -> None:
     joining, running, preempted = set(processes), set(processes), None
     start, stop_by = time.monotonic(), None
@@ -72,13 +75,13 @@ def _watch(
                 process.terminate()
         if stop_by and time.monotonic() > stop_by:
             break
-        if joining and time.monotonic() - start > patience:
+        if joining and time.monotonic() - start > start_seconds:
             raise ConvpipeError(
-                f"Not all workers joined within {patience:g} s. Check that each was started and can reach the "
+                f"Not all workers joined within {start_seconds:g} s. Check that each was started and can reach the "
                 "others' ports, or raise cluster.start_seconds."
             )
         with suppress(queue.Empty):
-            rank, event = news.get(timeout=0.2)
+            rank, event = events.get(timeout=0.2)
             if event == JOINED:
                 joining.discard(rank)
                 continue
@@ -93,18 +96,18 @@ def _watch(
         raise Preempted(preempted or f"Stopped by SIGTERM. {RESUME}")
 
 
-def _attend(rank: int, process: subprocess.Popen, orders: bytes, news: queue.SimpleQueue) -> None:
+def _relay(rank: int, process: subprocess.Popen, job: bytes, events: queue.SimpleQueue) -> None:
     assert process.stdin and process.stdout
     message = None
     with suppress(OSError, ValueError):  # it died, or we have closed its pipes
-        process.stdin.write(orders + b"\n")
+        process.stdin.write(job + b"\n")
         process.stdin.flush()
         for line in process.stdout:
             said = json.loads(line)
             message = said.get("error")
             if said.get(JOINED):
-                news.put((rank, JOINED))
-    news.put((rank, (process.wait(), message)))
+                events.put((rank, JOINED))
+    events.put((rank, (process.wait(), message)))
 
 
 def _local_places(count: int) -> list[Place]:

@@ -6,19 +6,18 @@ import sys
 import threading
 from dataclasses import dataclass, field
 from datetime import datetime
-from pathlib import Path
 
 from filelock import Timeout
 
-from components import progress
-from components.errors import ConvpipeError, InputError, Refused
-from pipeline.cleanup import collect
-from pipeline.config import Config, load_config, parse_overrides
-from pipeline.freeze import freeze
-from pipeline.keys import lineages
-from pipeline.runs import Run, newest_first
-from pipeline.schedule.rest import wait_for_rest
-from pipeline.workspace import Busy, Workspace
+from convpipe.components.errors import ConvpipeError, InputError, Refused
+from convpipe.components.terminal import progress
+from convpipe.pipeline.cleanup import collect
+from convpipe.pipeline.config import Config, load_config, parse_overrides
+from convpipe.pipeline.freeze import freeze
+from convpipe.pipeline.runs import Run, newest_first
+from convpipe.pipeline.schedule.changes import is_settled
+from convpipe.pipeline.schedule.settling import wait_until_settled
+from convpipe.pipeline.workspace import Busy, Workspace
 
 HOOK_SECONDS = 600
 STOPPING_SECONDS = 20
@@ -60,13 +59,13 @@ class Round:
             return error.exit_status if isinstance(error, ConvpipeError) else 1
 
     def _alone(self, config: Config, name: str) -> int:
-        wait_for_rest(config.data.path, self.settle, self.stop)
+        wait_until_settled(config.data.path, self.settle, self.stop)
         if self.stop.is_set():
             return 0
         last = self._latest(name)
         with self.workspace:
             planned = freeze(config, self.workspace, quiet=True)
-            if last and _is_repeat(planned, last):
+            if is_settled(planned, self.workspace):
                 log("Nothing changed.")
                 return 0
         log("Running the pipeline.")
@@ -82,7 +81,7 @@ class Round:
         return status
 
     def _run(self) -> int:
-        """In a process of its own, which gives back its memory, and whose crash is not ours."""
+        """Run the pipeline in its own process, which frees its memory and can crash without ending the schedule."""
         options = [f"--workspace={self.workspace.root}", *(f"--set={one}" for one in self.assignments)]
         # -P: a file of the user's in this folder must not stand in for one of our modules.
         with subprocess.Popen([sys.executable, "-P", "-m", "convpipe", "run", *options, "--", self.target]) as child:
@@ -119,17 +118,6 @@ class Round:
 
     def _latest(self, name: str) -> Run | None:
         return next((run for run in newest_first(self.workspace) if run.config.name == name), None)
-
-
-def _is_repeat(run: Run, last: Run) -> bool:
-    """A refusal would only come again; a failure may have had a passing cause."""
-    if last.status == "refused":
-        is_settled = run.in_service == last.in_service
-    else:
-        is_settled = last.pushed is not None and Path(last.pushed).exists()
-    planned = lineages(run)
-    # The last run's own key tells whether the code and the libraries are still the same.
-    return is_settled and planned == lineages(last) and planned["evaluate"].key == last.key_of("evaluate")
 
 
 def log(text: str, style: str | None = None) -> None:

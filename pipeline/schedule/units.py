@@ -8,8 +8,8 @@ from pathlib import Path
 
 from cronsim import CronSim
 
-from components.errors import InputError
-from pipeline.schedule.timetable import Timetable
+from convpipe.components.errors import InputError
+from convpipe.pipeline.schedule.timetable import Timetable
 
 WEEKDAYS = ("Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 SYSTEMD = """\

@@ -1,3 +1,3 @@
 """The schedulers that a config compiles to. Each module has `render(steps) -> str`."""
 
-TARGETS = {name: f"pipeline.targets.{name}" for name in ("kubeflow", "kubernetes", "slurm")}
+TARGETS = {name: f"convpipe.pipeline.targets.{name}" for name in ("kubeflow", "kubernetes", "slurm")}

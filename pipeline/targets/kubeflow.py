@@ -7,7 +7,7 @@ from typing import Any
 
 from kfp import compiler, dsl, kubernetes
 
-from pipeline.targets.steps import Steps
+from convpipe.pipeline.targets.steps import Steps
 
 RETRIES = 3
 

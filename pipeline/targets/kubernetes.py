@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from pipeline.cluster.places import Place
-from pipeline.targets.steps import Step, Steps
+from convpipe.pipeline.cluster.places import Place
+from convpipe.pipeline.targets.steps import Step, Steps
 
 PORT = 2222
 RETRIES = 3

@@ -3,7 +3,7 @@
 import shlex
 import sys
 
-from pipeline.targets.steps import Step, Steps
+from convpipe.pipeline.targets.steps import Step, Steps
 
 HEAD = """\
 #!/bin/sh
@@ -25,7 +25,9 @@ submit() {{
 
 
 def render(steps: Steps) -> str:
-    schedule = f"# To repeat it, add this to `scrontab -e`: {steps.cron} sh /path/of/this/script\n" * bool(steps.cron)
+    schedule = (
+        f"# To repeat it, add this to `scrontab -e`: {steps.cron} sh /path/of/this/script\n" if steps.cron else ""
+    )
     head = HEAD.format(schedule=schedule, logs=shlex.quote(str(steps.workspace.root / "logs")), name=steps.name)
     return head + "".join(_line(step, steps) for step in steps.in_order())
 

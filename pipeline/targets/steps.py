@@ -6,11 +6,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from components.cluster import ClusterSettings
-from pipeline.config import Config
-from pipeline.freeze import serving_folder
-from pipeline.stages import STAGES
-from pipeline.workspace import Workspace
+from convpipe.components.settings.cluster import ClusterSettings
+from convpipe.pipeline.config import Config
+from convpipe.pipeline.freeze import serving_folder
+from convpipe.pipeline.stages import STAGES
+from convpipe.pipeline.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Steps:
 
     @property
     def name(self) -> str:
-        """Fit for a host's name, with room for endings."""
+        """The run's name as a valid host name, with room for suffixes."""
         name = re.sub("[^a-z0-9]+", "-", self.config.title.lower())
         return f"convpipe-{name[:24]}".replace("--", "-").rstrip("-")
 
@@ -52,12 +52,12 @@ class Steps:
         return self.cluster.gpu_image if step.gpus else self.cluster.image
 
     def paths(self) -> list[Path]:
-        """Those that every step must find."""
+        """The paths that every step must be able to read."""
         model = self.config.model
         named = (
             self.config.data.path,
             model.weights_file or "",
-            model.style or "",
+            *self.config.model_files,
             (model.network or "").rpartition(":")[0],
         )
         return [

@@ -7,33 +7,33 @@ in containers also has `unpack(shard, root)`, which yields each entry with its e
 from importlib import import_module
 from types import ModuleType
 
-from components.data.doubts import refuse_unread_labels, without_doubt
-from components.data.examples import UNLABELLED, Listing
-from components.data.source import SCHEMES, Source
-from components.errors import InputError
-from components.plugins import installed
+from convpipe.components.data.examples import UNLABELLED, Listing
+from convpipe.components.data.parsing.ambiguity import refuse_unread_labels, unambiguous
+from convpipe.components.data.source import SCHEMES, Source
+from convpipe.components.errors import InputError
+from convpipe.components.runtime.plugins import installed
 
 READERS = {
-    "sample": "components.data.readers.sample",
-    "tfds": "components.data.readers.tfds",
-    "idx": "components.data.readers.idx",
-    "numpy": "components.data.readers.arrays",
-    "npy_folders": "components.data.readers.array_folders",
-    "ucr": "components.data.readers.ucr",
-    "photos": "components.data.readers.photos",
-    "pts": "components.data.readers.pts",
-    "coco_keypoints": "components.data.readers.keypoints",
-    "points_csv": "components.data.readers.point_table",
-    "coco": "components.data.readers.coco",
-    "voc": "components.data.readers.voc",
-    "yolo": "components.data.readers.yolo",
-    "csv": "components.data.readers.table",
-    "folders": "components.data.readers.folders",
+    "sample": "convpipe.components.data.readers.sample",
+    "tfds": "convpipe.components.data.readers.tfds",
+    "idx": "convpipe.components.data.readers.idx",
+    "numpy": "convpipe.components.data.readers.arrays",
+    "npy_folders": "convpipe.components.data.readers.array_folders",
+    "ucr": "convpipe.components.data.readers.ucr",
+    "photos": "convpipe.components.data.readers.photos",
+    "pts": "convpipe.components.data.readers.pts",
+    "coco_keypoints": "convpipe.components.data.readers.keypoints",
+    "points_csv": "convpipe.components.data.readers.point_table",
+    "coco": "convpipe.components.data.readers.coco",
+    "voc": "convpipe.components.data.readers.voc",
+    "yolo": "convpipe.components.data.readers.yolo",
+    "csv": "convpipe.components.data.readers.table",
+    "folders": "convpipe.components.data.readers.folders",
 }
 
 
 def all_readers() -> dict[str, str]:
-    """Those of other packages come first: nearly any data would also pass for class folders."""
+    """Readers of other packages come first, since nearly any data would also pass for class folders."""
     return installed("readers") | READERS
 
 
@@ -51,7 +51,7 @@ def scan(source: Source, format_name: str | None = None) -> Listing:
         listing = reader(name).scan(source)
         if listing and source.wanted in (None, UNLABELLED, listing.task):
             rivals = (reader(rival).scan(source) for rival in names[place:])
-            return listing if format_name else without_doubt(listing, rivals, source)
+            return listing if format_name else unambiguous(listing, rivals, source)
         other = other or listing
     refuse_unread_labels(source)
     if other:

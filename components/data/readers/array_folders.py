@@ -1,11 +1,11 @@
 """One folder a class, with one .npy file a signal or a volume."""
 
-from components.data.array_kinds import kind_of_rows
-from components.data.examples import Listing
-from components.data.readers.folders import by_folder
-from components.data.source import Source
-from components.errors import InputError, Unreadable
-from components.ops import arrays
+from convpipe.components.data.examples import Listing
+from convpipe.components.data.parsing.array_rows import modality_of_rows
+from convpipe.components.data.readers.folders import by_folder
+from convpipe.components.data.source import Source
+from convpipe.components.errors import InputError, Unreadable
+from convpipe.components.ops import arrays
 
 
 def scan(source: Source) -> Listing | None:
@@ -20,12 +20,12 @@ def scan(source: Source) -> Listing | None:
         except (Unreadable, OSError):  # ingest reports it
             continue
         try:
-            kind = kind_of_rows((1, *shape), dtype, source.kind)
+            modality = modality_of_rows((1, *shape), dtype, source.modality)
         except Unreadable as error:
             misfit = misfit or f"{path}: {error}."
             continue
-        if kind != "image":
-            return Listing("npy_folders", "classify", entries, findings=findings, kind=kind)
+        if modality != "image":
+            return Listing("npy_folders", "classify", entries, findings=findings, modality=modality)
         misfit = (
             misfit or f"{path}: {list(shape)} is an image. Save those as PNG, or set data.kind to signal or volume."
         )

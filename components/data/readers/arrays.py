@@ -11,11 +11,11 @@ from typing import IO
 
 import numpy as np
 
-from components.data.array_kinds import as_images, kind_of_rows, label_names, white_of
-from components.data.examples import Entry, Labels, Listing, Shard
-from components.data.source import Source, split_named
-from components.errors import InputError, Unreadable
-from components.ops import arrays, images
+from convpipe.components.data.examples import Entry, Labels, Listing, Shard
+from convpipe.components.data.parsing.array_rows import as_images, label_names, modality_of_rows, white_of
+from convpipe.components.data.source import Source, split_named
+from convpipe.components.errors import InputError, Unreadable
+from convpipe.components.ops import arrays, images
 
 ROLES = {
     "values": {"x", "data", "images", "image", "signals", "volumes", "voxels", "inputs", "features"},
@@ -39,29 +39,29 @@ def scan(source: Source) -> Listing | None:
             )
         return None
     shards: list[Shard] = []
-    kinds = set()
+    modalities = set()
     for values, partner in pairs:
         if partner is None:
             raise InputError(f"{source.root / values}: it has no labels. Add them, named alike with y for x.")
         with _opened(source.root, values) as stream:
             shape, _, dtype = arrays.read_header(stream)
-            kind = kind_of_rows(shape, dtype, source.kind)
+            modality = modality_of_rows(shape, dtype, source.modality)
         if len(_labels(source.root, partner)) != shape[0]:
             raise InputError(
                 f"{source.root / values}: it has {shape[0]:,} rows, and {_stem(partner)} has not. Check both."
             )
-        kinds.add(kind)
+        modalities.add(modality)
         step = max(1, min(SHARD_ROWS, SHARD_BYTES // max(1, math.prod(shape[1:]) * dtype.itemsize)))
-        common: Shard = {"values": values, "labels": partner, "kind": kind}
-        if kind == "image":  # once for the whole array, or a dark shard would be scaled unlike the others
+        common: Shard = {"values": values, "labels": partner, "kind": modality}
+        if modality == "image":  # once for the whole array, or a dark shard would be scaled unlike the others
             common["white"] = white_of(_rows(source.root, values, 0, min(step, shape[0], SCALE_ROWS)))
         shards += [common | {"start": start, "stop": min(start + step, shape[0])} for start in range(0, shape[0], step)]
-    if len(kinds) > 1:
+    if len(modalities) > 1:
         raise InputError(
-            f"{source.target}: it mixes {' and '.join(f'{kind}s' for kind in sorted(kinds))}. Keep one kind."
+            f"{source.target}: it mixes {' and '.join(f'{one}s' for one in sorted(modalities))}. Keep one kind."
         )
     files = {_file(name): "" for pair in pairs for name in pair if name}
-    return Listing("numpy", "classify", shards=shards, containers=files, kind=kinds.pop())
+    return Listing("numpy", "classify", shards=shards, containers=files, modality=modalities.pop())
 
 
 def unpack(shard: Shard, root: Path) -> Iterator[tuple[Entry, bytes]]:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from components.data.collector import Collector
-from components.data.examples import Box, Finding, Labels, Listing
-from components.data.source import Source, class_name, split_of
-from components.data.text import BadAnnotation, flag, frame_of, number, read_bytes
+from convpipe.components.data.examples import Box, Finding, Labels, Listing
+from convpipe.components.data.parsing.collector import Collector
+from convpipe.components.data.parsing.text import BadAnnotation, flag, frame_of, number, read_bytes
+from convpipe.components.data.source import Source, class_name, split_of
 
 # COCO's other annotations of the same images, which lie beside the boxes.
 NOT_BOXES = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_")

@@ -1,7 +1,7 @@
 """One folder a class, flat or under train/, valid/ and test/."""
 
-from components.data.examples import Entry, Finding, Labels, Listing, Split
-from components.data.source import Source, class_name, split_named
+from convpipe.components.data.examples import Entry, Finding, Labels, Listing, Split
+from convpipe.components.data.source import Source, class_name, split_named
 
 Parts = list[str]
 

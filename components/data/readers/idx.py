@@ -11,10 +11,10 @@ from pathlib import Path
 
 from PIL import Image
 
-from components.data.examples import Entry, Labels, Listing, Shard
-from components.data.source import Source, split_named
-from components.errors import InputError
-from components.ops.images import MAX_PIXELS, encode
+from convpipe.components.data.examples import Entry, Labels, Listing, Shard
+from convpipe.components.data.source import Source, split_named
+from convpipe.components.errors import InputError
+from convpipe.components.ops.images import MAX_PIXELS, encode
 
 IMAGES = re.compile(r"images[-._]idx3[-._]ubyte(\.gz)?$", re.IGNORECASE)
 LABELS = re.compile(r"labels[-._]idx1[-._]ubyte(\.gz)?$", re.IGNORECASE)

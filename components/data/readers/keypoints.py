@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from components.data.examples import Labels, Listing, Point
-from components.data.readers import coco
-from components.data.source import Source, class_name
-from components.data.text import number, read_bytes
+from convpipe.components.data.examples import Labels, Listing, Point
+from convpipe.components.data.parsing.text import number, read_bytes
+from convpipe.components.data.readers import coco
+from convpipe.components.data.source import Source, class_name
 
 HAS_POINTS = re.compile(rb'"keypoints"\s*:\s*\[\s*(?:"?-?\d|NaN|null)')
 

@@ -1,7 +1,7 @@
 """Any images, for a task that needs no labels."""
 
-from components.data.examples import UNLABELLED, Entry, Labels, Listing
-from components.data.source import Source
+from convpipe.components.data.examples import UNLABELLED, Entry, Labels, Listing
+from convpipe.components.data.source import Source
 
 
 def scan(source: Source) -> Listing | None:

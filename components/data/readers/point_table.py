@@ -4,12 +4,12 @@ import re
 from functools import partial
 from pathlib import Path
 
-from components.data.collector import Collector
-from components.data.examples import Finding, Labels, Listing, Point
-from components.data.source import Source, class_name
-from components.data.tables import FILE_TITLES, Columns, Row, plain, read_tables, rows_by_image
-from components.data.text import frame_of, number
-from components.errors import InputError
+from convpipe.components.data.examples import Finding, Labels, Listing, Point
+from convpipe.components.data.parsing.collector import Collector
+from convpipe.components.data.parsing.tables import FILE_TITLES, Columns, Row, plain, read_tables, rows_by_image
+from convpipe.components.data.parsing.text import frame_of, number
+from convpipe.components.data.source import Source, class_name
+from convpipe.components.errors import InputError
 
 AXIS = re.compile(r"(?P<axis>[xy])(?:[-_. ]+|(?=\d)|$)(?P<name>.*)|(?P<first>.+?)(?:[-_. ]+|(?<=\d))(?P<last>[xy])")
 SIGNS_OF_BOXES = re.compile(r"[xy](min|max)|b?box.*|w|h|label|class(name)?|category")

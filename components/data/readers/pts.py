@@ -4,10 +4,10 @@ import posixpath
 import re
 from pathlib import Path
 
-from components.data.collector import Collector
-from components.data.examples import Labels, Listing, Point
-from components.data.source import Source
-from components.data.text import BadAnnotation, fields_of, number, read_lines
+from convpipe.components.data.examples import Labels, Listing, Point
+from convpipe.components.data.parsing.collector import Collector
+from convpipe.components.data.parsing.text import BadAnnotation, fields_of, number, read_lines
+from convpipe.components.data.source import Source
 
 FIRST_CENTRE = 1  # the place that the format gives the middle of the top left pixel; ours is 0.5
 

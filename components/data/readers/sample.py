@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from components.data.examples import Entry, Labels, Listing, Shard
-from components.data.shapes import arrow, scene
-from components.data.source import Source
-from components.errors import InputError, suggest
-from components.ops.images import encode
+from convpipe.components.data.examples import Entry, Labels, Listing, Shard
+from convpipe.components.data.readers.synthetic import arrow, scene
+from convpipe.components.data.source import Source
+from convpipe.components.errors import InputError, suggest
+from convpipe.components.ops.images import encode
 
 
 def _digits() -> Iterator[tuple[Labels, bytes]]:

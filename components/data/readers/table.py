@@ -3,11 +3,19 @@
 import re
 from pathlib import Path
 
-from components.data.collector import Collector
-from components.data.examples import Box, Finding, Labels, Listing
-from components.data.source import Source, class_name
-from components.data.tables import FILE_TITLES, Columns, Row, plain, read_tables, rows_by_image, table_names
-from components.data.text import BadAnnotation, frame_of, number
+from convpipe.components.data.examples import Box, Finding, Labels, Listing
+from convpipe.components.data.parsing.collector import Collector
+from convpipe.components.data.parsing.tables import (
+    FILE_TITLES,
+    Columns,
+    Row,
+    plain,
+    read_tables,
+    rows_by_image,
+    table_names,
+)
+from convpipe.components.data.parsing.text import BadAnnotation, frame_of, number
+from convpipe.components.data.source import Source, class_name
 
 # Each column's usual titles, the likeliest first, in lower case and without separators.
 TITLES = {

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from components.data.examples import FRACTIONS, Box, Entry, Labels, Listing, Shard
-from components.data.source import Source, class_name, split_named
-from components.errors import InputError
-from components.runtime import start_tensorflow
+from convpipe.components.data.examples import FRACTIONS, Box, Entry, Labels, Listing, Shard
+from convpipe.components.data.source import Source, class_name, split_named
+from convpipe.components.errors import InputError
+from convpipe.components.runtime.startup import start_tensorflow
 
 SHARD_SIZE = 2000
 Row = dict[str, Any]
@@ -74,9 +74,9 @@ def _labeller(info: Any) -> tuple[str, Callable[[Row], Labels]]:
     _pick(info, info.features, "Image", "image")
     for key, feature in info.features.items():
         inner = getattr(feature, "feature", None)
-        if isinstance(inner, _library().features.FeaturesDict) and _of_kind(inner, "BBoxFeature"):
+        if isinstance(inner, _library().features.FeaturesDict) and _of_type(inner, "BBoxFeature"):
             box = _pick(info, inner, "BBoxFeature", "bbox")
-            label = _pick(info, inner, "ClassLabel", "label") if _of_kind(inner, "ClassLabel") else None
+            label = _pick(info, inner, "ClassLabel", "label") if _of_type(inner, "ClassLabel") else None
             return "detect", partial(_boxes, key=key, box=box, label=label, names=inner[label].names if label else [])
     label = _pick(info, info.features, "ClassLabel", "label")
     names = [*map(class_name, info.features[label].names), None]  # -1: the label is withheld
@@ -98,13 +98,13 @@ def _boxes(row: Row, key: str, box: str, label: str | None, names: list[str]) ->
     return Labels(boxes=boxes, frame=FRACTIONS)
 
 
-def _of_kind(features: Any, kind: str) -> list[str]:
-    return [key for key, feature in features.items() if isinstance(feature, getattr(_library().features, kind))]
+def _of_type(features: Any, feature_type: str) -> list[str]:
+    return [key for key, feature in features.items() if isinstance(feature, getattr(_library().features, feature_type))]
 
 
-def _pick(info: Any, features: Any, kind: str, usual: str) -> str:
-    found = _of_kind(features, kind)
+def _pick(info: Any, features: Any, feature_type: str, usual: str) -> str:
+    found = _of_type(features, feature_type)
     chosen = [key for key in (*(info.supervised_keys or ()), usual) if key in found] or found[: len(found) == 1]
     if not chosen:
-        raise InputError(f"tfds:{info.name}: it needs one {kind} feature, and has {len(found)}.")
+        raise InputError(f"tfds:{info.name}: it needs one {feature_type} feature, and has {len(found)}.")
     return str(chosen[0])

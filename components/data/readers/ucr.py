@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from components.data.array_kinds import label_name
-from components.data.examples import Entry, Labels, Listing, Shard
-from components.data.signal_text import signal_rows
-from components.data.source import SPLIT_WORDS, Source
-from components.data.text import number
-from components.errors import InputError
-from components.ops import arrays
+from convpipe.components.data.examples import Entry, Labels, Listing, Shard
+from convpipe.components.data.parsing.array_rows import label_name
+from convpipe.components.data.parsing.signal_text import signal_rows
+from convpipe.components.data.parsing.text import number
+from convpipe.components.data.source import SPLIT_WORDS, Source
+from convpipe.components.errors import InputError
+from convpipe.components.ops import arrays
 
 NAME = re.compile(r"(.*?)[-_ ]?(train|test|val|valid|validation)?(\.txt|\.tsv|\.csv|)", re.IGNORECASE)
 LEAST_STEPS = 8
@@ -35,7 +35,7 @@ def scan(source: Source) -> Listing | None:
     if len({parts[name][0] for name in names}) > 1:
         raise InputError(f"{source.target}: it holds several data sets. Give the TRAIN file of the one that you mean.")
     shards: list[Shard] = [{"file": name} for name in names]
-    return Listing("ucr", "classify", shards=shards, containers=dict.fromkeys(names, ""), kind="signal")
+    return Listing("ucr", "classify", shards=shards, containers=dict.fromkeys(names, ""), modality="signal")
 
 
 def unpack(shard: Shard, root: Path) -> Iterator[tuple[Entry, bytes]]:

@@ -5,10 +5,10 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from components.data.collector import Collector
-from components.data.examples import Box, Labels, Listing
-from components.data.source import Source, class_name
-from components.data.text import BadAnnotation, flag, frame_of, number, read_bytes
+from convpipe.components.data.examples import Box, Labels, Listing
+from convpipe.components.data.parsing.collector import Collector
+from convpipe.components.data.parsing.text import BadAnnotation, flag, frame_of, number, read_bytes
+from convpipe.components.data.source import Source, class_name
 
 
 def scan(source: Source) -> Listing | None:

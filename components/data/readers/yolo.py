@@ -7,13 +7,20 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from components.data.collector import Collector
-from components.data.examples import FRACTIONS, Box, Finding, Labels, Listing
-from components.data.finder import Finder
-from components.data.source import SPLIT_WORDS, Source, class_name, is_image, split_of, walk
-from components.data.text import BadAnnotation, fields_of, number, read_bytes, read_class_names, read_lines
-from components.errors import InputError
-from components.yaml_text import parse_yaml
+from convpipe.components.data.examples import FRACTIONS, Box, Finding, Labels, Listing
+from convpipe.components.data.parsing.collector import Collector
+from convpipe.components.data.parsing.finder import Finder
+from convpipe.components.data.parsing.text import (
+    BadAnnotation,
+    fields_of,
+    number,
+    read_bytes,
+    read_class_names,
+    read_lines,
+)
+from convpipe.components.data.source import SPLIT_WORDS, Source, class_name, is_image, split_of, walk
+from convpipe.components.errors import InputError
+from convpipe.components.settings.yaml_text import parse_yaml
 
 NAME_FILES = ("classes.txt", "labels.txt", ".names", "_darknet.labels")
 ROW = re.compile(rb"^\W*\d+(\.0*)?([ \t,;]+[-+\d.,eE]+){4}", re.MULTILINE)
@@ -95,7 +102,8 @@ def _locate(home: Path, base: str, reference: str) -> Path | None:
     base, reference = base.replace("\\", "/"), reference.replace("\\", "/")
     steps = [part for part in reference.split("/") if part not in ("", ".", "..")]
     tails = [home.joinpath(*steps[start:]) for start in range(len(steps))]
-    candidates = [home / base / reference] * (base not in ("", ".")) + [*tails[:1], home / reference, *tails[1:]]
+    in_base = [] if base in ("", ".") else [home / base / reference]
+    candidates = [*in_base, *tails[:1], home / reference, *tails[1:]]
     return next((path for path in candidates if path.exists()), None)
 
 
@@ -150,10 +158,10 @@ def _labels(path: Path, names: dict[int, str] | None, has_points: bool) -> Label
 
 
 def _box(row: list[float], names: dict[int, str] | None, has_points: bool) -> Box:
-    kind, *values = row
-    if not kind.is_integer() or kind < 0 or (names and int(kind) not in names):
-        raise ValueError(f"there is no class number {kind:g}")
-    name = names[int(kind)] if names else str(int(kind))
+    class_id, *values = row
+    if not class_id.is_integer() or class_id < 0 or (names and int(class_id) not in names):
+        raise ValueError(f"there is no class number {class_id:g}")
+    name = names[int(class_id)] if names else str(int(class_id))
     if len(values) in (4, 5) or (has_points and len(values) > 5):  # a fifth number is a tool's confidence
         x, y, width, height = values[:4]
         return Box(name, (x - width / 2, y - height / 2, x + width / 2, y + height / 2))

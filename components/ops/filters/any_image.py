@@ -11,8 +11,8 @@ import numpy as np
 import tensorflow as tf
 from PIL import Image
 
-from components.errors import InputError
-from components.ops.images import MAX_PIXELS, open_image, upright_rgb
+from convpipe.components.errors import InputError
+from convpipe.components.ops.images import MAX_PIXELS, open_image, upright_rgb
 
 
 def on_any_image(function: Callable[..., Any], count: int = 1) -> Callable[..., Any]:

@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 import tensorflow as tf
 
-from components.errors import InputError, require_known
-from components.ops.filters import kernels
-from components.ops.filters.linear import along, correlate_separable, in_strips, pad
-from components.ops.likeness import LUMA
+from convpipe.components.errors import InputError, require_known
+from convpipe.components.ops.filters import kernels
+from convpipe.components.ops.filters.linear import along, correlate_separable, in_strips, pad
+from convpipe.components.ops.images import LUMA
 
 OPERATORS = (*kernels.EDGE_SMOOTHING, "gaussian")
 HIGH_OVER_MEAN, LOW_OF_HIGH = 1.5, 0.5  # the default thresholds, from the mean of the ridges
@@ -65,7 +65,7 @@ def grey(images: tf.Tensor) -> tf.Tensor:
 
 
 def hysteresis(ridges: tf.Tensor, low: tf.Tensor | float, high: tf.Tensor | float) -> tf.Tensor:
-    """Of [batch, height, width] magnitudes: those above `low` that a chain of such links to one above `high`.
+    """Keep the [batch, height, width] magnitudes above `low` that are connected to one above `high`.
 
     Growing the edges by a pixel a round would take as many rounds as the longest is long. Joining sets takes few.
     """

@@ -1,10 +1,10 @@
-"""Kernels, in NumPy. They are for cross-correlation: an edge kernel answers above 0 where the left is brighter."""
+"""Kernels, in NumPy. They are for cross-correlation: an edge kernel is positive where the left is brighter."""
 
 import math
 
 import numpy as np
 
-from components.errors import InputError
+from convpipe.components.errors import InputError
 
 EDGE_SMOOTHING = {"prewitt": (1, 1, 1), "sobel": (1, 2, 1), "scharr": (3, 10, 3)}  # along the edge
 BORDERS = ("zero", "constant", "replicate", "mirror", "wrap")

@@ -6,8 +6,8 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import ArrayLike
 
-from components.errors import InputError, require_known
-from components.ops.filters.kernels import BORDERS, KERNELS
+from convpipe.components.errors import InputError, require_known
+from convpipe.components.ops.filters.kernels import BORDERS, KERNELS
 
 OUTPUTS = ("valid", "same", "full")
 STRIP_VALUES = 2**21
@@ -25,7 +25,7 @@ def pad(images: tf.Tensor, margins: Margins, border: str = "mirror", value: floa
             np.arange(side), (before, after), {"replicate": "edge", "mirror": "reflect"}.get(border, "wrap")
         )  # type: ignore[call-overload]
         first, last = (tf.gather(images, part, axis=axis) for part in (places[:before], places[before + side :]))
-        images = tf.concat([first] * bool(before) + [images] + [last] * bool(after), axis)
+        images = tf.concat([part for part, size in ((first, before), (images, side), (last, after)) if size], axis)
     return images
 
 

@@ -2,9 +2,9 @@
 
 import tensorflow as tf
 
-from components.errors import InputError
-from components.ops.filters import kernels
-from components.ops.filters.linear import along, in_strips
+from convpipe.components.errors import InputError
+from convpipe.components.ops.filters import kernels
+from convpipe.components.ops.filters.linear import along, in_strips
 
 WINDOW = kernels.gaussian(1.5, 11)
 

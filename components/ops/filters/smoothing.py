@@ -3,9 +3,9 @@
 import numpy as np
 import tensorflow as tf
 
-from components.errors import InputError
-from components.ops.filters import kernels
-from components.ops.filters.linear import correlate_separable, in_strips, pad
+from convpipe.components.errors import InputError
+from convpipe.components.ops.filters import kernels
+from convpipe.components.ops.filters.linear import correlate_separable, in_strips, pad
 
 LARGEST_COMPARED = 5  # beyond it, sorting is quicker than comparing whole images
 
@@ -52,7 +52,7 @@ def median(images: tf.Tensor, size: int = 3, border: str = "mirror", value: floa
 
 
 def _middle(values: list[tf.Tensor]) -> tf.Tensor:
-    """Of any half of the values and two more, neither the least nor the most is the median, so both can go."""
+    """The median by forgetful selection: hold just over half of the values, and drop their least and greatest."""
     count = len(values) // 2 + 2
     kept, waiting = values[:count], values[count:]
     while len(kept) > 1:

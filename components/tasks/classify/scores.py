@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from components.metrics import classification
-from components.tasks.task import Metrics, Outcome
+from convpipe.components.metrics import classification
+from convpipe.components.metrics.values import Metrics
+from convpipe.components.tasks.base.evaluator import EvalSet
+from convpipe.components.tasks.classify.prediction import Classification
 
 NO_THRESHOLD = 2.0  # no probability reaches it
 
@@ -21,18 +23,18 @@ class Scores:
     asked: np.ndarray  # the class that `evaluate.recall` names, if any
 
     @classmethod
-    def of(cls, outcome: Outcome) -> "Scores":
-        numbers = {name: number for number, name in enumerate(outcome.classes)}
-        truth = np.array([numbers[str(example.labels.name)] for example in outcome.examples])
-        probabilities = np.array([answer["probabilities"] for answer in outcome.answers], float)
+    def of(cls, eval_set: EvalSet[Classification]) -> "Scores":
+        numbers = {name: number for number, name in enumerate(eval_set.classes)}
+        truth = np.array([numbers[str(example.labels.name)] for example in eval_set.examples])
+        probabilities = np.array([prediction.probabilities for prediction in eval_set.predictions], float)
         return cls(
             truth,
             probabilities,
-            np.array([numbers[answer["label"].decode()] for answer in outcome.answers]),
-            np.array([answer["score"] for answer in outcome.answers], float),
+            np.array([numbers[prediction.label] for prediction in eval_set.predictions]),
+            np.array([prediction.score for prediction in eval_set.predictions], float),
             classification.top_k_hits(truth, probabilities, 5),
             classification.log_losses(truth, probabilities),
-            np.flatnonzero(np.less(outcome.calibration["thresholds"], NO_THRESHOLD)),
+            np.flatnonzero(np.less(eval_set.calibration["thresholds"], NO_THRESHOLD)),
         )
 
     def mistakes(self) -> list[int]:

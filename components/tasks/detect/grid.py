@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from components.ops.boxes import convert_boxes, iou
+from convpipe.components.ops.boxes import convert_boxes, iou
 
 NEIGHBOURS = np.array([(x, y) for y in (-1, 0, 1) for x in (-1, 0, 1)])
 MOST_RATIO = 4  # between the sides of a box and of an anchor that may predict it
@@ -26,9 +26,9 @@ class Grid:
         self.priors = convert_boxes(np.hstack([self.centres, self.sizes]), "cxcywh", "xyxy")
 
     def candidates(self, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For [N, 4] boxes: the [N, K] slots around each centre, which of them suit it, and which one is its own.
+        """For [N, 4] boxes: the [N, K] slots around each centre, which are eligible, and the one that is reserved.
 
-        No two boxes own one slot, so objects that share a cell all have something that learns them.
+        No slot is reserved twice, so each of several objects in one cell is learnt by some slot.
         """
         centres, sizes = np.split(convert_boxes(boxes, "xyxy", "cxcywh"), 2, axis=1)
         cells = (centres[:, None] // self.strides[:, None]).astype(int)[:, :, None] + NEIGHBOURS  # box, scale, near, xy
@@ -41,12 +41,12 @@ class Grid:
         offsets = np.abs(self.centres[slots] - centres[:, None]) / sizes[:, None]
         similar = np.abs(np.log(self.sizes[slots] / sizes[:, None])).max(axis=-1) < np.log(MOST_RATIO)
         fit = np.where(exists, iou(self.priors[slots], boxes[:, None]) - 1e-3 * offsets.sum(axis=-1), -np.inf)
-        own, taken = np.zeros(slots.shape, bool), np.zeros(len(self.priors), bool)
+        reserved, taken = np.zeros(slots.shape, bool), np.zeros(len(self.priors), bool)
         for box in np.argsort(sizes.prod(axis=1), kind="stable"):  # small boxes have the fewest good slots
             place = np.argmax(np.where(taken[slots[box]], -np.inf, fit[box]))
-            own[box, place] = taken[slots[box, place]] = True
-        suits = exists & similar & (offsets.max(axis=-1) < 0.5) & ~taken[slots]
-        return slots, suits | own, own
+            reserved[box, place] = taken[slots[box, place]] = True
+        eligible = exists & similar & (offsets.max(axis=-1) < 0.5) & ~taken[slots]
+        return slots, eligible | reserved, reserved
 
     def inside(self, boxes: np.ndarray) -> np.ndarray:
         """For each slot, whether its centre is in any of the boxes."""

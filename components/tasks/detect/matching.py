@@ -5,19 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from components.ops.boxes import area, intersection, iou
-from components.transforms.base import View
+from convpipe.components.ops.boxes import area, intersection, iou
+from convpipe.components.transforms.base import View
 
 LEAST_VISIBLE = 0.6  # a smaller part of an object is neither a target nor background
 
 
-class Shown(NamedTuple):
+class VisibleBoxes(NamedTuple):
     boxes: np.ndarray
     classes: np.ndarray
     ignored: np.ndarray  # boxes
 
     @classmethod
-    def of(cls, view: View) -> "Shown":
+    def of(cls, view: View) -> "VisibleBoxes":
         shown = (view.boxes[:, 2:] - view.boxes[:, :2]).min(axis=1) >= 1
         wanted = shown & (view.tags >= 0) & (view.visible >= LEAST_VISIBLE)
         boxes = view.boxes.astype(np.float32)
@@ -25,7 +25,7 @@ class Shown(NamedTuple):
 
 
 class Matches(NamedTuple):
-    """For each prior."""
+    """Each field has one value for each prior."""
 
     box: np.ndarray  # the number of the one that it overlaps most
     is_object: np.ndarray

@@ -1,29 +1,29 @@
-"""A detector's answers and the truth as box sets, from which every figure is drawn."""
+"""A detector's predictions and the truth as box sets, from which every figure is drawn."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from components.metrics import coco
-from components.metrics.box_errors import BoxErrors, box_errors
-from components.metrics.boxsets import BoxSet, overlapping
-from components.metrics.classification import precision_recall
-from components.metrics.voc import voc_ap
-from components.tasks.task import ClassMetrics, Metrics, Outcome
-
-LEAST_SCORE = 0.001  # the export gives no box below this
+from convpipe.components.metrics import coco
+from convpipe.components.metrics.box_errors import BoxErrors, box_errors
+from convpipe.components.metrics.boxsets import BoxSet, overlapping
+from convpipe.components.metrics.classification import precision_recall
+from convpipe.components.metrics.values import ClassMetrics, Metrics
+from convpipe.components.metrics.voc import voc_ap
+from convpipe.components.tasks.base.evaluator import EvalSet
+from convpipe.components.tasks.detect.prediction import Detections
 
 
 @dataclass(frozen=True)
 class Results:
-    outcome: Outcome
+    eval_set: EvalSet[Detections]
 
     @cached_property
     def truth(self) -> BoxSet:
-        numbers = {name: number for number, name in enumerate(self.outcome.classes)}
-        images = [image for image, example in enumerate(self.outcome.examples) for _ in example.labels.boxes]
-        boxes = [box for example in self.outcome.examples for box in example.labels.boxes]
+        numbers = {name: number for number, name in enumerate(self.eval_set.classes)}
+        images = [image for image, example in enumerate(self.eval_set.examples) for _ in example.labels.boxes]
+        boxes = [box for example in self.eval_set.examples for box in example.labels.boxes]
         return BoxSet.of(
             images,
             [numbers[box.name] for box in boxes],
@@ -35,18 +35,18 @@ class Results:
 
     @cached_property
     def detections(self) -> BoxSet:
-        numbers = {name.encode(): number for number, name in enumerate(self.outcome.classes)}
-        answers = self.outcome.answers
-        boxes, scores, labels = (
-            np.concatenate([answer[name][: answer["count"]] for answer in answers])
-            for name in ("boxes", "scores", "labels")
+        numbers = {name: number for number, name in enumerate(self.eval_set.classes)}
+        predictions = self.eval_set.predictions
+        return BoxSet.of(
+            np.repeat(np.arange(len(predictions)), [one.count for one in predictions]),
+            [numbers[label] for one in predictions for label in one.labels[: one.count]],
+            np.concatenate([one.boxes[: one.count] for one in predictions]),
+            np.concatenate([one.scores[: one.count] for one in predictions]),
         )
-        images = np.repeat(np.arange(len(answers)), [answer["count"] for answer in answers])
-        return BoxSet.of(images, [numbers[label] for label in labels], boxes, scores)
 
     @cached_property
     def confident(self) -> BoxSet:
-        return self.detections[self.detections.scores >= self.outcome.calibration["threshold"]]
+        return self.detections[self.detections.scores >= self.eval_set.calibration["threshold"]]
 
     @cached_property
     def most(self) -> int:
@@ -60,14 +60,14 @@ class Results:
 
     @cached_property
     def errors(self) -> BoxErrors:
-        return box_errors(self.truth, self.confident, len(self.outcome.classes), len(self.outcome.examples))
+        return box_errors(self.truth, self.confident, len(self.eval_set.classes), len(self.eval_set.examples))
 
     def scores_of_objects(self, name: str) -> np.ndarray:
         """For each object of a class, the score of the box that found it, or 0."""
         matches, found = self.matches, self.matches.right[0]
         scores = np.zeros(len(matches.truth))
         scores[matches.taken[found]] = matches.detections.scores[found]
-        return scores[matches.truth.classes == self.outcome.classes.index(name)]
+        return scores[matches.truth.classes == self.eval_set.classes.index(name)]
 
     def strays(self) -> BoxSet:
         """The confident boxes that are near no label of their class, best first."""
@@ -90,7 +90,7 @@ class Results:
         numbers, curves = self.matches.classes, self.matches.precision()
         precision, recall = np.nan_to_num(precision_recall(self.errors.confusion))[:, numbers]
         columns = {"ap": curves.mean(axis=(1, 2)), "ap50": curves[:, 0].mean(axis=1)}
-        names = [self.outcome.classes[number] for number in numbers]
+        names = [self.eval_set.classes[number] for number in numbers]
         return {
             metric: dict(zip(names, values.tolist(), strict=True))
             for metric, values in (columns | {"precision": precision, "recall": recall}).items()
@@ -98,6 +98,6 @@ class Results:
 
     def resampled(self, images: np.ndarray) -> Metrics:
         """AP for a choice of images, with repeats."""
-        curves = self.matches.precision(np.bincount(images, minlength=len(self.outcome.examples)))
+        curves = self.matches.precision(np.bincount(images, minlength=len(self.eval_set.examples)))
         curves = curves[~np.isnan(curves[:, 0, 0])]
         return {"ap": curves.mean(), "ap50": curves[:, 0].mean(), "ap75": curves[:, 5].mean()} if len(curves) else {}

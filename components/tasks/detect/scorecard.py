@@ -5,15 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from components.metrics.comparison import Figure, Scorecard
-from components.tasks.detect.results import Results
-from components.tasks.task import Outcome
+from convpipe.components.metrics.comparison import MetricKey, Scorecard
+from convpipe.components.tasks.base.evaluator import EvalSet
+from convpipe.components.tasks.detect.prediction import Detections
+from convpipe.components.tasks.detect.results import Results
 
 
-def scorecard(outcome: Outcome, classes: list[str]) -> Scorecard:
+def scorecard(eval_set: EvalSet[Detections], classes: list[str]) -> Scorecard:
     # Boxes of a class without true boxes enter no figure, so the model's other classes need no removing.
-    names = list(dict.fromkeys([*classes, *outcome.classes]))
-    matches, count = Results(replace(outcome, classes=names)).matches, len(outcome.examples)
+    names = list(dict.fromkeys([*classes, *eval_set.classes]))
+    matches, count = Results(replace(eval_set, classes=names)).matches, len(eval_set.examples)
 
     def measure(times: np.ndarray) -> np.ndarray:
         curves = matches.precision(times)
@@ -23,5 +24,5 @@ def scorecard(outcome: Outcome, classes: list[str]) -> Scorecard:
 
     pairs = set(zip(matches.truth.classes.tolist(), matches.truth.images.tolist(), strict=True))
     images = Counter(number for number, _ in pairs)
-    figures = {Figure("ap"): count, Figure("ap50"): count}
-    return Scorecard(count, figures | {Figure("ap", names[n]): images[n] for n in matches.classes.tolist()}, measure)
+    figures = {MetricKey("ap"): count, MetricKey("ap50"): count}
+    return Scorecard(count, figures | {MetricKey("ap", names[n]): images[n] for n in matches.classes.tolist()}, measure)

@@ -3,10 +3,10 @@
 import numpy as np
 import tensorflow as tf
 
-from components.models.windownet import STRIDE, WINDOW
-from components.ops.boxes import convert_boxes
-from components.ops.canvas import PADDING
-from components.tasks.detect.planning import OBJECT_SIDE
+from convpipe.components.models.windownet import STRIDE, WINDOW
+from convpipe.components.ops.boxes import convert_boxes
+from convpipe.components.ops.canvas import PADDING
+from convpipe.components.tasks.detect.models import OBJECT_SIDE
 
 MARGIN = 12  # so that a window can be centred on the image's edge
 

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from components.tasks.task import Calibration
+from convpipe.components.tasks.base.prediction import Calibration
 
 RATES = 10.0 ** -np.arange(1, 9.5, 0.5)  # of false accepts
 
 
 def calibrate(impostors: np.ndarray, identities: int, false_accepts: float) -> Calibration:
-    """From the similarities of validation pairs of two of so many identities.
+    """Thresholds for each rate of false accepts, from the similarities of impostor pairs in validation.
 
     They cannot show a rate below one in their number, so the stricter of their quantile and a fitted tail counts. The
     tail is Student's: a few identities say little about how alike two others can be.

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from components.data.examples import Example
+from convpipe.components.data.examples import Example, image_sizes
 
 # iBUG's 68 points of a face, counted from 1. In each run, the first mirrors the last, and so on inwards.
 FACE = [str(number) for number in range(1, 69)]
@@ -62,3 +62,9 @@ def size_of(example: Example) -> float:
     else:
         extent = np.ptp(list(known.values()) or [(0, 0)], axis=0)
     return float(np.hypot(*extent) or np.hypot(example.record.width, example.record.height))
+
+
+def mean_shape(examples: Sequence[Example], classes: list[str]) -> np.ndarray:
+    """[points, 2], as shares of the image."""
+    places = np.stack([places_of(example, classes) for example in examples])
+    return np.asarray(np.nanmean(places / image_sizes(examples)[:, None, ::-1], axis=0))

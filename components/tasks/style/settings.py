@@ -1,11 +1,12 @@
-"""What a stylised picture is held to."""
+"""The settings of style transfer."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, Field
 
-from components.errors import require_known
-from components.settings import Settings
+from convpipe.components.errors import require_known
+from convpipe.components.models.settings import ModelSettings
+from convpipe.components.settings import Settings
 
 # VGG-16's convolutions, with their places in the model.
 LAYERS = {
@@ -24,3 +25,10 @@ class StyleOptions(Settings):
     style_layers: dict[Layer, Annotated[float, Field(gt=0)]] = Field(STYLE_LAYERS, min_length=1)
     smoothness: float = Field(1, ge=0, le=1000)  # a factor on the total variation
     style_scale: float = Field(1, ge=0.1, le=2)  # of the strokes
+
+
+class StyleModelSettings(ModelSettings):
+    files: ClassVar[dict[str, str]] = {"style": "painting.jpg"}  # the keys that name a file, each with an example
+
+    style: str | None = Field(None, min_length=1)
+    """The painting, for [`task: style`](style.md#a-trained-network)."""

@@ -1,0 +1,1 @@
+"""Where images are kept: the packs, unpacked archives and mirrored buckets."""

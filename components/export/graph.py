@@ -1,0 +1,53 @@
+"""The one way from an input to the prediction, which both evaluation and the export take."""
+
+from pathlib import Path
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from convpipe.components.models.fusion import folded
+from convpipe.components.tasks import task_named
+from convpipe.components.tasks.base.network import Tensors, with_class_names
+from convpipe.components.tasks.base.prediction import Calibration
+from convpipe.components.tasks.base.spec import ModelSpec
+
+
+class ServingGraph:
+    """`fit` puts inputs of one size on the canvas; `answer` takes a batch of canvases with their original sizes."""
+
+    def __init__(self, model: keras.Model, spec: ModelSpec, calibration: Calibration) -> None:
+        task = task_named(spec.task)
+        self.model, self.network, self.modality = model, task.network(spec), task.preprocessor.serving_modality(spec)
+        self.calibration = {name: tf.Variable(value, trainable=False) for name, value in calibration.items()}
+        self._forward = self.network.forward(model, folded)
+        self._answer_specs = [
+            tf.TensorSpec([None, *self.modality.canvas_shape], name="canvases"),
+            tf.TensorSpec([None, 2], tf.int32, "sizes"),
+        ]
+        self.fit = tf.function(
+            lambda batch: self.modality.fit(batch), input_signature=[self.modality.input_spec()], autograph=False
+        )
+        self.answer = tf.function(self._answer, input_signature=self._answer_specs, autograph=False)
+
+    def calibrate(self, calibration: Calibration) -> None:
+        for name, value in calibration.items():
+            self.calibration[name].assign(value)
+
+    def write(self, folder: Path) -> None:
+        # Other routes to a SavedModel load in Python, then miss variables in TensorFlow Serving.
+        archive = keras.export.ExportArchive()  # it keeps the variables that the endpoints use, and no others
+        for name, (function, spec) in self.modality.endpoints(self.fit, lambda *pair: dict(self.answer(*pair))).items():
+            archive.add_endpoint(name, tf.function(function, input_signature=[spec], autograph=False))
+        archive.add_endpoint("fit", self.fit)
+        archive.add_endpoint("answer", self.answer)
+        archive.write_out(str(folder), verbose=False)
+
+    def postprocess(self, outputs: Any, sizes: tf.Tensor) -> Tensors:
+        numbers = self.network.postprocess(self.model, outputs, sizes, self.calibration)
+        return with_class_names(numbers, self.network.spec.classes)
+
+    def _answer(self, canvases: tf.Tensor, sizes: tf.Tensor) -> Tensors:
+        with tf.control_dependencies([tf.debugging.Assert(tf.size(sizes) > 0, ["The batch holds no image."])]):
+            canvases = tf.identity(canvases)
+        return self.postprocess(self._forward(canvases), sizes)

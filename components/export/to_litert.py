@@ -1,0 +1,46 @@
+"""LiteRT, with built-in operations only."""
+
+import warnings
+from collections.abc import Sequence
+from tempfile import TemporaryDirectory
+
+import keras
+import tensorflow as tf
+from ai_edge_litert.interpreter import Interpreter
+
+from convpipe.components.export.portable_graph import DECODING, GraphInputs, PortableGraph, Runner
+from convpipe.components.runtime.devices import cores
+from convpipe.components.runtime.startup import quiet_logging, silenced_stderr
+
+
+def convert(graph: PortableGraph, samples: Sequence[GraphInputs] | None) -> bytes:
+    """With `samples`, the network is quantised to the ranges that these reach. Inputs and outputs stay float."""
+    with TemporaryDirectory() as scratch, quiet_logging(), silenced_stderr(), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        archive = keras.export.ExportArchive()
+        archive.track(graph.model)
+        archive.add_endpoint("serving_default", graph.function)
+        archive.write_out(scratch, verbose=False)
+        converter = tf.lite.TFLiteConverter.from_saved_model(scratch)
+        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
+        plain = bytes(converter.convert())
+        if samples is None:
+            return plain
+        converter = tf.lite.TFLiteConverter.from_saved_model(scratch)
+        converter.optimizations, converter.representative_dataset = [tf.lite.Optimize.DEFAULT], lambda: iter(samples)
+        names = [tensor["name"] for tensor in Interpreter(model_content=plain).get_tensor_details()]
+        options = tf.lite.experimental.QuantizationDebugOptions(
+            denylisted_nodes=[name for name in names if name.startswith(DECODING)]
+        )
+        debugger = tf.lite.experimental.QuantizationDebugger(
+            converter=converter, debug_dataset=converter.representative_dataset, debug_options=options
+        )
+        return bytes(debugger.get_nondebug_quantized_model())
+
+
+def runner(content: bytes) -> Runner:
+    with silenced_stderr():
+        interpreter = Interpreter(model_content=content, num_threads=cores())
+        interpreter.allocate_tensors()
+    signature = interpreter.get_signature_runner()
+    return lambda inputs: dict(signature(**inputs))

@@ -1,0 +1,1 @@
+"""Loading an export, and predicting with it."""

@@ -1,0 +1,96 @@
+"""The one loop from decoded inputs to predictions, for evaluation, the gate, the exports' checks and serving."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from convpipe.components.data.examples import Example
+from convpipe.components.data.storage.packs import Packs
+from convpipe.components.runtime.prefetch import prefetch
+from convpipe.components.tasks import task_named
+from convpipe.components.tasks.base.evaluator import EvalSet, Scorer
+from convpipe.components.tasks.base.prediction import Calibration, Outputs, unbatch
+from convpipe.components.tasks.base.spec import ModelSpec
+from convpipe.components.terminal import progress
+
+T = TypeVar("T")
+
+
+class Graph(Protocol):
+    """A serving graph in memory, a loaded SavedModel, or a converted model. The names are the SavedModel's."""
+
+    def fit(self, batch: np.ndarray, /) -> Any:
+        """From decoded inputs of one size to float canvases."""
+
+    def answer(self, canvases: np.ndarray, sizes: np.ndarray, /) -> Mapping[str, Any]:
+        """The export's outputs, one row a canvas."""
+
+
+class Prepared(NamedTuple):
+    """One input, resized for the network."""
+
+    canvas: np.ndarray
+    size: tuple[int, ...]  # the original's height and width
+
+
+class Predictor:
+    def __init__(self, graph: Graph, spec: ModelSpec, calibration: Calibration) -> None:
+        self.graph, self.spec, self.calibration = graph, spec, calibration
+        self.task, self.classes = task_named(spec.task), spec.classes
+        self.modality = self.task.preprocessor.serving_modality(spec)
+
+    def prepare(self, values: np.ndarray) -> Prepared:
+        return Prepared(np.asarray(self.graph.fit(values[None]))[0], values.shape[:2])
+
+    def run_batch(self, batch: Sequence[Prepared]) -> list[Outputs]:
+        canvases, sizes = zip(*batch, strict=True)
+        return unbatch(self.graph.answer(np.stack(canvases, dtype=np.float32), np.array(sizes, np.int32)))
+
+    def run(self, items: Iterable[tuple[T, Prepared | None]]) -> Iterator[tuple[T, Outputs]]:
+        """Each tag with its outputs, in order. An item without an input keeps its place, and gets no outputs."""
+        tags: list[tuple[T, bool]] = []
+        batch: list[Prepared] = []
+
+        def flush() -> list[tuple[T, Outputs]]:
+            outputs = iter(self.run_batch(batch) if batch else ())
+            return [(tag, next(outputs) if has_input else {}) for tag, has_input in tags]
+
+        for tag, prepared in items:
+            tags.append((tag, prepared is not None))
+            if prepared:
+                batch.append(prepared)
+            if len(batch) == self.modality.batch_size:
+                yield from flush()
+                tags, batch = [], []
+        yield from flush()
+
+    def evaluate(self, examples: Sequence[Example], packs: Packs) -> EvalSet:
+        """Predict on the examples' original files."""
+        # One at a time, since an original may take 500 MB. Only a scorer needs it after the resizing.
+        originals = (self.modality.decode(packs.original(example.record)) for example in examples)
+        return self._eval_set(
+            examples, ((values if self._scorer else None, self.prepare(values)) for values in originals)
+        )
+
+    def evaluate_quickly(self, examples: Sequence[Example], packs: Packs) -> EvalSet:
+        """Predict on the canvases that training uses. No reported figure comes from these."""
+
+        def prepare(example: Example) -> tuple[None, Prepared]:
+            canvas = self.modality.on_canvas(self.modality.stored(packs, example.record))
+            return None, Prepared(canvas, (example.record.height, example.record.width))
+
+        return self._eval_set(examples, prefetch(prepare, examples))
+
+    def _eval_set(self, examples: Sequence[Example], items: Iterable[tuple[Any, Prepared]]) -> EvalSet:
+        predictions = []
+        with progress.bar("predicting", len(examples)) as advance:
+            for values, outputs in self.run(items):
+                predictions.append(self.task.prediction.of(self._scorer(outputs, values) if self._scorer else outputs))
+                advance()
+        return EvalSet(examples, predictions, self.classes, self.calibration)
+
+    @cached_property
+    def _scorer(self) -> Scorer | None:
+        return self.task.evaluator.scorer(self.spec)

@@ -1,0 +1,118 @@
+"""What differs between images, signals and volumes."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from PIL import Image
+
+from convpipe.components.data.examples import Record
+from convpipe.components.data.source import walk
+from convpipe.components.data.storage.packs import Packs
+from convpipe.components.transforms.base import Sample, Transform, View
+
+if TYPE_CHECKING:
+    import tensorflow as tf
+
+    Predict = Callable[[tf.Tensor, tf.Tensor], dict[str, tf.Tensor]]  # from canvases and their original sizes
+    Endpoint = tuple[Callable[[tf.Tensor], dict[str, tf.Tensor]], tf.TensorSpec]
+
+
+Loader = Callable[[], np.ndarray]  # decodes one input
+
+
+@dataclass(frozen=True)
+class Modality(ABC):
+    """It owns decoding, fitting to the network's input (the canvas), and the export's input signatures."""
+
+    name: ClassVar[str]
+    axes: ClassVar[tuple[str, ...]]
+    suffixes: ClassVar[frozenset[str]]
+    dtype: ClassVar[type]
+    default_augment: ClassVar[list[Any] | None] = None  # None: the task's
+
+    size: tuple[int, ...]
+    channels: int = 3
+    letterbox: bool = False
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return *self.size, self.channels
+
+    @property
+    def canvas_shape(self) -> tuple[int | None, ...]:
+        """The shape of what `fit` gives."""
+        return self.shape
+
+    @property
+    def batch_size(self) -> int:
+        """How many to predict at once: about a million pixels."""
+        return min(64, max(2, 2**20 // math.prod(self.size)))
+
+    @classmethod
+    def files_in(cls, folder: Path) -> list[str]:
+        return [name for name in walk(folder) if Path(name).suffix.lower() in cls.suffixes]
+
+    @classmethod
+    @abstractmethod
+    def for_previews(cls, records: Sequence[Record], letterbox: bool) -> Modality:
+        """A modality whose size suits a picture in the report."""
+
+    @classmethod
+    @abstractmethod
+    def measures(cls, records: Sequence[Record], packs: Packs) -> dict[str, np.ndarray]:
+        """Statistics of each input, such as brightness, for drift. The first two also slice the metrics."""
+
+    @abstractmethod
+    def decode(self, data: bytes) -> np.ndarray:
+        """A file's content as `fit` takes it. Raises Unreadable."""
+
+    @abstractmethod
+    def open(self, path: Path) -> Iterator[tuple[dict[str, Any], Loader]]:
+        """Each input in a file, with its place there, such as {"frame": 3}. Raises Unreadable."""
+
+    @abstractmethod
+    def accept(self, given: Any) -> list[np.ndarray]:
+        """The decoded inputs in an array or a Pillow image, which may be a batch."""
+
+    @abstractmethod
+    def stored(self, packs: Packs, record: Record) -> Any:
+        """A stored input at the size that it takes on the canvas, decoded the quickest way."""
+
+    @abstractmethod
+    def on_canvas(self, stored: Any) -> np.ndarray: ...
+
+    @abstractmethod
+    def augment(
+        self,
+        sample: Sample,
+        augmentations: Sequence[Transform],
+        generator: np.random.Generator,
+        another: Callable[[], Sample],
+        progress: float = 0,
+    ) -> View: ...
+
+    @abstractmethod
+    def picture(self, values: Any, heat: np.ndarray | None = None) -> Image.Image:
+        """With `heat`, a coarse map in 0..1 over it."""
+
+    @abstractmethod
+    def input_spec(self) -> tf.TensorSpec:
+        """The spec of a batch of decoded inputs, which have any one size."""
+
+    @abstractmethod
+    def fit(self, batch: tf.Tensor) -> tf.Tensor:
+        """Resize a batch of decoded inputs to canvases, inside the graph."""
+
+    @abstractmethod
+    def endpoints(self, fit: Callable[[tf.Tensor], tf.Tensor], predict: Predict) -> dict[str, Endpoint]: ...
+
+    @abstractmethod
+    def request(self, data: bytes) -> tuple[np.ndarray | None, dict[str, Any]]:
+        """A file's values as the graph sees them (None if it misreads them), and `serving_default`'s arguments."""

@@ -1,0 +1,1 @@
+"""The versions in a serving folder: the gate, publishing and rollback."""

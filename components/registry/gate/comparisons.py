@@ -1,0 +1,144 @@
+"""The candidate against the version in service, and against the best versions so far."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from convpipe.components.data.examples import Example
+from convpipe.components.metrics.comparison import Difference, Scorecard, compare
+from convpipe.components.tasks.base.evaluator import EvalSet
+from convpipe.components.tasks.base.task import Task
+from convpipe.components.terminal.progress import counted
+
+# A version that was lucky on the test images stays in service for longer, so equal models meet such ones most.
+RISK = 0.01  # of refusing an equal model on one overall figure of one comparison
+CLASS_RISK = 0.005  # on any of the classes
+MOST_TAKEN = 0.5  # the share of an old class's figure that new classes may take
+MOST_RIVALS = 3  # each costs a pass over its test images
+
+
+@dataclass(frozen=True)
+class Contender:
+    version: int
+    classes: list[str]
+    tested_on: list[Example]  # its own test examples, with the labels that they had then
+    trained_on: set[str]
+    evaluate: Callable[[Sequence[Example]], EvalSet]
+
+    def unseen(self, examples: Sequence[Example]) -> list[Example]:
+        return [example for example in examples if not example.is_among(self.trained_on)]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    version: int
+    basis: str  # on which examples and labels
+    differences: list[Difference]  # none, if no example is fit for it
+
+    def objections(self) -> Iterator[str]:
+        if not self.differences:
+            yield (
+                f"it cannot be compared with version {self.version} on {self.basis}: this workspace has none of them "
+                "that is new to both models and has a class of both."
+            )
+        for one in self.differences:
+            if one.is_worse:
+                yield (
+                    f"{one.figure} is {one.after:.3f}, against {one.before:.3f} for version {self.version}, on "
+                    f"{self.basis} ({one.examples:,}). Noise explains a drop of {one.detectable:.3f} at most."
+                )
+
+
+@dataclass(frozen=True)
+class Verdict:
+    comparisons: list[Comparison]
+    objections: list[str]
+    best: list[int]  # the versions that later candidates must stand up to, if this one is pushed
+
+
+def judge(
+    task: Task, candidate: Contender, serving: Contender | None, best: Sequence[Contender], pushes: int = 1
+) -> Verdict:
+    """`pushes` is the number of models that the best were chosen from."""
+    comparisons = list(_on_current_examples(task, candidate, serving)) if serving else []
+    owns = []
+    for rival in best:
+        own, *relabelled = _on_its_examples(task, candidate, rival, pushes)
+        comparisons += [own, *relabelled]
+        owns.append(own)
+    objections = [objection for comparison in comparisons for objection in comparison.objections()]
+    if serving and (lost := [name for name in serving.classes if name not in candidate.classes]):
+        names = ", ".join(f"'{name}'" for name in lost[:5]) + (", ..." if len(lost) > 5 else "")
+        objections.insert(0, f"it lacks {counted(len(lost), 'class')} that version {serving.version} knows: {names}.")
+    return Verdict(comparisons, objections, _next_best(candidate, best, owns))
+
+
+def _next_best(candidate: Contender, rivals: Sequence[Contender], comparisons: Sequence[Comparison]) -> list[int]:
+    """A rival stays while it leads on any figure. The candidate joins if it leads on one, or has more to test with."""
+
+    def lead(rival: Contender, comparison: Comparison) -> float:
+        if not comparison.differences or len(candidate.tested_on) < 0.8 * len(rival.tested_on):
+            return math.inf
+        return max((one.before - one.after) / (one.detectable or 1) for one in comparison.differences)
+
+    leads = sorted(zip(map(lead, rivals, comparisons), (rival.version for rival in rivals), strict=True), reverse=True)
+    staying = [version for margin, version in leads[:MOST_RIVALS] if margin > 0]
+    kept = [rival for rival in rivals if rival.version in staying]
+    gains = [{one.figure for one in comparison.differences if one.after > one.before} for comparison in comparisons]
+    joins = (
+        len(kept) < len(rivals)
+        or bool(gains and set.intersection(*gains))
+        or any(all(name not in rival.classes for rival in kept) for name in candidate.classes)
+        or all(len(candidate.tested_on) >= 2 * len(rival.tested_on) for rival in kept)
+    )
+    return sorted(staying) + ([candidate.version] if joins else [])
+
+
+def _on_current_examples(task: Task, candidate: Contender, serving: Contender) -> Iterator[Comparison]:
+    examples, shared = serving.unseen(candidate.tested_on), _shared_classes(candidate, serving)
+    cards = [_scorecard(task, one, examples, shared) for one in (serving, candidate)]
+    yield Comparison(serving.version, "the current test images", _differences(cards, RISK, CLASS_RISK))
+    if shared != candidate.classes and examples:
+        cards = [_scorecard(task, one, examples, candidate.classes) for one in (serving, candidate)]
+        # Any new class costs the old ones a few images, which the version in service cannot lose to it.
+        differences = [
+            replace(one, detectable=max(one.detectable, MOST_TAKEN * one.before)) if one.figure.of_class else one
+            for one in _differences(cards, RISK, CLASS_RISK)
+        ]
+        yield Comparison(serving.version, "the current test images, new classes included", differences)
+
+
+def _on_its_examples(task: Task, candidate: Contender, rival: Contender, pushes: int) -> Iterator[Comparison]:
+    # The best of many versions has had the most luck, so it takes more to be clearly below it.
+    risk, class_risk = RISK / pushes, CLASS_RISK / pushes
+    shared = _shared_classes(candidate, rival)
+    then = task.labels.restrict(candidate.unseen(rival.tested_on), shared)
+    cards = [_scorecard(task, one, then, shared) for one in (rival, candidate)]
+    yield Comparison(rival.version, "that version's test images and labels", _differences(cards, risk, class_risk))
+
+    # A warm start can hardly have moved, and then still passes that comparison although the labels are ruined.
+    labels = {example.record.id: example.labels for example in task.labels.restrict(candidate.tested_on, shared)}
+    then = [example for example in then if example.record.id in labels]
+    now = [replace(example, labels=labels[example.record.id]) for example in then]
+    if changed := sum(old != new for old, new in zip(then, now, strict=True)):
+        basis = f"their shared test images, {changed:,} of them relabelled, each by its own labels"
+        cards = [_scorecard(task, rival, then, shared), _scorecard(task, candidate, now, shared)]
+        if differences := _differences(cards, risk):
+            yield Comparison(rival.version, basis, differences)
+
+
+def _shared_classes(candidate: Contender, other: Contender) -> list[str]:
+    known = set(other.classes)
+    return [name for name in candidate.classes if name in known]
+
+
+def _scorecard(task: Task, contender: Contender, examples: Sequence[Example], classes: list[str]) -> Scorecard | None:
+    examples = task.labels.restrict(examples, classes)
+    return (
+        task.evaluator.scorecard(contender.evaluate(examples), classes) if task.labels.can_evaluate(examples) else None
+    )
+
+
+def _differences(cards: list[Scorecard | None], *risks: float) -> list[Difference]:
+    before, after = cards
+    return compare(before, after, *risks) if before and after else []

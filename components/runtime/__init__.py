@@ -1,0 +1,1 @@
+"""The process and its machine: starting TensorFlow, devices, threads, extras and plugins."""

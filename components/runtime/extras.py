@@ -1,0 +1,20 @@
+"""The optional dependencies."""
+
+from importlib.util import find_spec
+
+from convpipe.components.errors import InputError
+
+EXTRAS = {
+    "serve": ("starlette", "uvicorn", "prometheus_client", "python_multipart"),
+    "onnx": ("tf2onnx", "onnxruntime"),
+    "litert": ("ai_edge_litert",),
+    "dask": ("distributed",),
+    "s3": ("s3fs",),
+    "kubeflow": ("kfp",),
+    "tensorboard": ("tensorboard",),
+}
+
+
+def require_extra(extra: str, purpose: str) -> None:
+    if not all(map(find_spec, EXTRAS[extra])):
+        raise InputError(f"{purpose} needs the `{extra}` extra. In convpipe's folder: pip install '.[{extra}]'")

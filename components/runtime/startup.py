@@ -1,0 +1,58 @@
+"""Importing TensorFlow: late, because it takes seconds, and without its log noise."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+from convpipe.components.errors import InputError
+
+
+@cache
+def start_tensorflow() -> None:
+    """Call this before importing a module that imports TensorFlow. A program that has imported it keeps its set-up."""
+    os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+    if "tensorflow" not in sys.modules:
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # off by default on AMD
+        os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+        with silenced_stderr():
+            import tensorflow as tf
+
+            tf.config.list_physical_devices()
+        for name in ("tensorflow", "absl"):
+            logging.getLogger(name).setLevel(logging.ERROR)
+    import keras
+
+    if keras.backend.backend() != "tensorflow":
+        raise InputError(f"Keras is set to use {keras.backend.backend()}. Set KERAS_BACKEND=tensorflow.")
+
+
+@contextmanager
+def silenced_stderr() -> Iterator[None]:
+    """TensorFlow's C++ writes its first lines before it reads its log level."""
+    sys.stderr.flush()
+    original = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as nothing:
+            os.dup2(nothing.fileno(), 2)
+        yield
+    finally:
+        os.dup2(original, 2)
+        os.close(original)
+
+
+@contextmanager
+def quiet_logging() -> Iterator[None]:
+    """Beam logs to the root logger, and gives it a handler by doing so. The program's own set-up is put back."""
+    root = logging.getLogger()
+    handlers, disabled = root.handlers[:], root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        yield
+    finally:
+        logging.disable(disabled)
+        root.handlers = handlers

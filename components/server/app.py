@@ -1,0 +1,151 @@
+"""The routes."""
+
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic_core import to_json
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from convpipe.components.errors import InputError
+from convpipe.components.figures.blocks import picture
+from convpipe.components.inference.model import Model
+from convpipe.components.server import protocol
+from convpipe.components.server.body import BodyReader, uploaded
+from convpipe.components.server.handler import RequestHandler
+from convpipe.components.server.monitoring import ServerMetrics
+from convpipe.components.server.repository import ModelRepository, Version
+from convpipe.components.tasks.base.prediction import Prediction
+
+DRAWN_SIDE = 1600
+
+
+class Server:
+    def __init__(self, folder: Path, most_bytes: int) -> None:
+        self.repository, self.body_reader = ModelRepository(folder), BodyReader(most_bytes)
+        self.monitoring = ServerMetrics(self.repository)
+        self.handler = RequestHandler(self.monitoring.batches.observe)
+
+    def app(self) -> Starlette:
+        routes = [
+            Route("/", self.page),
+            Route("/health", self.health),
+            Route("/metrics", self.metrics),
+            Route("/predict", self.monitoring.counted(self.upload), methods=["POST"]),
+        ]
+        for base in ("/v1/models/{name}/versions/{version:int}", "/v1/models/{name}"):
+            routes.append(Route(f"{base}:predict", self.monitoring.counted(self.predict), methods=["POST"]))
+            routes += [Route(f"{base}/metadata", self.metadata), Route(base, self.status)]
+        handlers = dict.fromkeys((HTTPException, InputError, Exception), _error)
+        return Starlette(routes=routes, exception_handlers=handlers, lifespan=self._lifespan)
+
+    async def page(self, request: Request) -> Response:
+        return Response((files(__package__) / "page.html").read_bytes(), media_type="text/html")
+
+    async def health(self, request: Request) -> Response:
+        version = self.repository.current
+        return _json(
+            {"status": "ok", "name": self.repository.name, "task": version.model.task.name, "version": version.number}
+        )
+
+    async def metrics(self, request: Request) -> Response:
+        return Response(generate_latest(self.monitoring.registry), media_type=CONTENT_TYPE_LATEST)
+
+    async def status(self, request: Request) -> Response:
+        failures = dict.fromkeys([(await self._version(request)).number], "")
+        if "version" not in request.path_params:
+            failures = self.repository.failures | dict.fromkeys(self.repository.older, "") | failures
+        states = [
+            {
+                "version": str(number),
+                "state": "END" if cause else "AVAILABLE",
+                "status": {"error_code": "UNKNOWN" if cause else "OK", "error_message": cause},
+            }
+            for number, cause in sorted(failures.items(), reverse=True)
+        ]
+        return _json({"model_version_status": states})
+
+    async def metadata(self, request: Request) -> Response:
+        version = await self._version(request)
+        spec = {"name": self.repository.name, "signature_name": "", "version": str(version.number)}
+        return _json({"model_spec": spec, "metadata": {"signature_def": {"signature_def": version.signatures}}})
+
+    async def predict(self, request: Request) -> Response:
+        async with self.body_reader.body(request) as body:
+            version = await self._version(request)
+            query = await self.handler.off_loop(lambda: protocol.parse(body, version.signatures))
+            outputs = await self.handler.predict(version.model, query.instances)
+        return _json(protocol.reply(outputs, query.by_row), version)
+
+    async def upload(self, request: Request) -> Response:
+        version, threshold = self.repository.current, _threshold(request)
+        async with self.body_reader.body(request) as body:
+            data = await uploaded(request, body)
+            (outputs,) = await self.handler.predict(version.model, [data])
+            if version.model.task.prediction.is_image and "draw" not in request.query_params:
+                return Response(outputs["image_bytes"], headers=_headers(version), media_type="image/png")
+            prediction = version.model.task.prediction.of(outputs)
+            described = prediction.to_json(threshold)
+            if "draw" in request.query_params:
+                described |= await self.handler.off_loop(lambda: _drawn(version.model, data, prediction, threshold))
+        return _json(described | {"version": version.number}, version)
+
+    async def _version(self, request: Request) -> Version:
+        name, number = request.path_params["name"], request.path_params.get("version")
+        if name != self.repository.name:
+            raise HTTPException(
+                404, f"Servable not found for request: Latest({name}). This is '{self.repository.name}'."
+            )
+        return self.repository.current if number is None else await run_in_threadpool(self.repository.version, number)
+
+    @asynccontextmanager
+    async def _lifespan(self, app: Starlette) -> AsyncIterator[None]:
+        stop = threading.Event()
+        watcher = threading.Thread(target=self.repository.watch, args=[stop], daemon=True)
+        watcher.start()
+        yield
+        stop.set()
+        watcher.join()
+        self.handler.close()
+
+
+def _threshold(request: Request) -> float | None:
+    if "threshold" not in request.query_params:
+        return None
+    try:
+        if 0 <= (threshold := float(request.query_params["threshold"])) <= 1:
+            return threshold
+    except ValueError:
+        pass
+    raise InputError("threshold must be a number from 0 to 1.")
+
+
+def _drawn(model: Model, data: bytes, prediction: Prediction, threshold: float | None) -> dict[str, str]:
+    drawing = prediction.draw(model.modality.picture(model.modality.decode(data)), model.classes, threshold)
+    drawing.thumbnail((DRAWN_SIDE, DRAWN_SIDE))
+    return {"caption": prediction.caption(threshold), "picture": picture(drawing).source}
+
+
+def _json(content: Any, version: Version | None = None, status: int = 200) -> Response:
+    return Response(to_json(content), status, _headers(version) if version else None, "application/json")
+
+
+def _headers(version: Version) -> dict[str, str]:
+    return {"X-Model-Version": str(version.number)}
+
+
+def _error(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return Response(to_json({"error": error.detail}), error.status_code, error.headers, "application/json")
+    if isinstance(error, InputError):
+        return _json({"error": str(error)}, status=400)
+    return _json({"error": "The server failed on this request. Its log has the cause."}, status=500)

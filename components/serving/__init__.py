@@ -1,1 +1,0 @@
-"""Loading an export, and answering with it."""

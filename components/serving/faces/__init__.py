@@ -1,1 +1,0 @@
-"""Using a face model: comparing photos, and a gallery of enrolled people."""

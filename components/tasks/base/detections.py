@@ -1,0 +1,32 @@
+"""Predictions that are scored boxes."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from PIL import Image
+
+from convpipe.components.figures.drawing import colour_of, with_boxes
+from convpipe.components.tasks.base.prediction import Prediction
+
+
+class Detection(NamedTuple):
+    label: str
+    score: float
+    box: list[float]  # x0, y0, x1, y1 in pixels of the original
+
+
+@dataclass(frozen=True)
+class BoxPrediction(Prediction):
+    @abstractmethod
+    def detections(self, threshold: float | None = None) -> list[Detection]:
+        """The boxes that reach the threshold, best first."""
+
+    def to_json(self, threshold: float | None = None) -> dict[str, Any]:
+        return {"detections": [one._asdict() for one in self.detections(threshold)]}
+
+    def draw(self, image: Image.Image, classes: list[str], threshold: float | None = None) -> Image.Image:
+        found = self.detections(threshold)
+        return with_boxes(
+            image, [(one.box, f"{one.label} {one.score:.2f}", colour_of(one.label, classes)) for one in found]
+        )

@@ -1,0 +1,52 @@
+"""What a model predicts for one input."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from PIL import Image
+
+from convpipe.components.figures.drawing import with_caption
+
+CLASS_OUTPUTS = ("label", "labels")  # these outputs are class numbers in the network, and class names in the export
+
+Outputs = dict[str, Any]  # one input's row of the export's outputs
+Calibration = dict[str, float | list[float]]  # such as thresholds: chosen on the validation split, kept in the export
+
+
+@dataclass(frozen=True)
+class Prediction(ABC):
+    """A subclass has a field for each of the export's outputs. A `threshold` of None means the model's own."""
+
+    is_image: ClassVar[bool] = False  # of any size, so there is no fixed canvas for `preprocess` to work on
+
+    @classmethod
+    def of(cls, outputs: Outputs) -> Self:
+        return cls(**{name: _text(value) if name in CLASS_OUTPUTS else value for name, value in outputs.items()})
+
+    @abstractmethod
+    def to_json(self, threshold: float | None = None) -> dict[str, Any]:
+        """The fields of a line of `predict --json`."""
+
+    @abstractmethod
+    def caption(self, threshold: float | None = None) -> str:
+        """The text of a line of `predict`."""
+
+    def draw(self, image: Image.Image, classes: list[str], threshold: float | None = None) -> Image.Image:
+        return with_caption(image, self.caption(threshold))
+
+    @abstractmethod
+    def distance(self, other: Self) -> float:
+        """How far this lies from another runtime's prediction for the same input. Up to 0.001 is rounding."""
+
+
+def unbatch(batch: Mapping[str, Any]) -> list[Outputs]:
+    """Split a batch of tensors or arrays into the outputs of each input."""
+    columns = {name: np.asarray(tensor) for name, tensor in batch.items()}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _text(names: bytes | np.ndarray) -> str | list[str]:
+    return names.decode() if isinstance(names, bytes) else [name.decode() for name in names]

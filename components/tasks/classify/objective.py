@@ -1,0 +1,113 @@
+"""Training a classifier with cross-entropy."""
+
+import warnings
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from convpipe.components.data.examples import Example
+from convpipe.components.models.assembly import HEAD
+from convpipe.components.tasks.base.network import Tensors
+from convpipe.components.tasks.base.objective import DefaultRecipe, HeadInputs, Losses, Objective
+from convpipe.components.tasks.classify.models import ClassifierDetails
+from convpipe.components.tasks.classify.network import Classifier
+from convpipe.components.transforms.base import View
+
+PROBE_EXAMPLES = 2000
+LEAST_SIGNAL_STEPS = 1000
+AUXILIARY_WEIGHT = 0.3
+LABEL_SMOOTHING = 0.05
+PROBE_INVERSE_PENALTY = 20.0  # for features of unit length
+
+
+class CrossEntropy(Objective[Classifier]):
+    def __init__(self, network: Classifier) -> None:
+        super().__init__(network)
+        self._class_counts = self.spec.details.as_type(ClassifierDetails).class_counts
+        self._class_numbers = {name: number for number, name in enumerate(self.spec.classes)}
+
+    def recipe(self, examples: Sequence[Example], device: str) -> DefaultRecipe:
+        count = len(examples)
+        # Larger sets get more steps, but fewer epochs.
+        if self.spec.pretrained:
+            epochs = np.clip(60 / count**0.5, 2, 20) * (3 if device == "gpu" else 1)
+            return DefaultRecipe(epochs, 64 if device == "gpu" and count > 2000 else 16, 1e-3, 0.01, head_rate=0.3)
+        epochs = np.clip(600 / count**0.5, 5, 60) * (5 if device == "gpu" else 1)
+        if self.spec.modality == "signal":  # steps are cheap, and sets are often tiny
+            epochs = max(epochs, LEAST_SIGNAL_STEPS * 32 / count)
+        if count < 5000:
+            return DefaultRecipe(epochs, 32, 5e-3, 0.05)
+        # Many examples are not learnt by heart in a few epochs, so the last ones show them as the model will meet them.
+        return DefaultRecipe(
+            epochs, 128 if device == "gpu" else 64, 5e-3, 0.05, augment_until=1 if device == "gpu" else 0.7
+        )
+
+    def initialise(self, model: keras.Model, examples: Sequence[Example], features: HeadInputs) -> bool:
+        """Fit the head to the pretrained features; a random head's first gradients would damage them."""
+        if not self.spec.pretrained and self.spec.inherited is None:
+            return False
+        if self.spec.inherited == self.spec.classes and len(examples) > PROBE_EXAMPLES:
+            return True  # the parent's head has learnt from more images than a new one would
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.linear_model import LogisticRegression
+
+        chosen = self._some_of_each_class(examples)
+        head = model.get_layer(HEAD)
+        vectors = features(chosen)[0]
+        centre = vectors.mean(axis=0)
+        spread = np.sqrt(np.square(vectors - centre).sum(axis=1).mean()) + 1e-6
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)  # fine-tuning carries on from here
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            probe = LogisticRegression(C=PROBE_INVERSE_PENALTY, class_weight="balanced")
+            probe.fit((vectors - centre) / spread, self._numbers(chosen))
+        kernel, bias = probe.coef_.T / spread, probe.intercept_
+        if len(self.spec.classes) == 2:  # scikit-learn keeps one logit for two classes
+            kernel, bias = kernel * [-0.5, 0.5], bias * [-0.5, 0.5]
+        head.set_weights([kernel, bias - centre @ kernel])
+        return True
+
+    def epoch_order(self, examples: Sequence[Example], generator: np.random.Generator) -> np.ndarray:
+        """Each class comes as often as `_shares` says. With equal classes, that is every example once."""
+        order = generator.permutation(len(examples))
+        repeats = (self._shares * len(examples) / self._class_counts)[self._numbers(examples)[order]]
+        places = np.searchsorted(np.cumsum(repeats), np.arange(len(examples)) + generator.uniform(0.001, 0.999))
+        return generator.permutation(order[places])
+
+    def targets(self, examples: Sequence[Example], views: Sequence[View]) -> dict[str, np.ndarray]:
+        shares = np.zeros((len(views), len(self.spec.classes)), np.float32)
+        for row, view in zip(shares, views, strict=True):
+            row[list(view.classes)] = list(view.classes.values())
+        return {"classes": shares}
+
+    def losses(self, model: keras.Model, outputs: Any, targets: Tensors) -> Losses:
+        prior = self._shares.astype(np.float32)
+        smoothed = targets["classes"] * (1 - LABEL_SMOOTHING) + LABEL_SMOOTHING * prior
+        # Common classes get their remaining advantage for free here (Menon et al., 2021), so the network learns none.
+        main, *auxiliary = (
+            -tf.reduce_sum(smoothed * tf.nn.log_softmax(one + np.log(prior))) for one in tf.nest.flatten(outputs)
+        )
+        count = tf.cast(tf.shape(smoothed)[0], tf.float32)
+        return {"cross-entropy": (main, count)} | (
+            {"auxiliary": (AUXILIARY_WEIGHT * sum(auxiliary), count)} if auxiliary else {}
+        )
+
+    @cached_property
+    def _shares(self) -> np.ndarray:
+        """Each class's share of the batches. Equal shares would repeat the few rare images too often."""
+        roots = np.sqrt(self._class_counts)
+        return np.asarray(roots / roots.sum())
+
+    def _numbers(self, examples: Sequence[Example]) -> np.ndarray:
+        return np.array([self._class_numbers[str(example.labels.name)] for example in examples], np.int32)
+
+    def _some_of_each_class(self, examples: Sequence[Example]) -> list[Example]:
+        each = max(5, PROBE_EXAMPLES // len(self.spec.classes))
+        by_class: dict[str | None, list[Example]] = {}
+        for example in sorted(examples, key=lambda example: example.record.id):
+            by_class.setdefault(example.labels.name, []).append(example)
+        return [example for members in by_class.values() for example in members[:each]]

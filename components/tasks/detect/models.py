@@ -1,0 +1,138 @@
+"""The default detector, input size and anchors for some data."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from convpipe.components.data.examples import Box, Example, Finding, image_sizes
+from convpipe.components.errors import InputError
+from convpipe.components.models.settings import ModelSettings
+from convpipe.components.ops.anchors import fit_anchors
+from convpipe.components.ops.canvas import Canvas
+from convpipe.components.tasks.base.models import Method, ModelFactory
+from convpipe.components.tasks.base.sizing import STEP, grid_size
+from convpipe.components.tasks.base.spec import Details, ModelSpec
+from convpipe.components.terminal.progress import counted
+
+SLIDING, WINDOW_NETWORK = "sliding_window", "windownet"
+OBJECT_SIDE = 18  # in a sliding window; the rest of it shows what is around the object
+PYRAMID_STEP, MOST_ENLARGED = 2**0.5, 2
+WANTED_SIDE = 20  # pixels on the canvas, for all but the smallest fifth of a class
+A_HANDFUL = 10
+LEARNABLE_SIDE = 6
+LONG_SIDES = {"cpu": (256, 640), "gpu": (416, 1280)}
+ANCHORS = 6
+MOST_CLASS_WEIGHT = 5
+LEAST_DETECTIONS = 300
+
+
+class DetectorDetails(Details):
+    class_weights: list[float]  # of each class's boxes in the loss
+    most_detections: int  # in one image
+
+
+class AnchorDetails(DetectorDetails):
+    learnt = ("anchors",)
+
+    anchors: list[list[float]]  # widths and heights on the canvas, smallest first
+
+
+class PyramidDetails(DetectorDetails):
+    scales: list[float]  # of the image pyramid
+
+
+class Detectors(ModelFactory):
+    methods: ClassVar = {
+        "yolo": Method(
+            "convpipe.components.tasks.detect.yolo:Yolo", "convpipe.components.tasks.detect.yolo_loss:YoloObjective"
+        ),
+        "faster_rcnn": Method(
+            "convpipe.components.tasks.detect.faster_rcnn:FasterRcnn",
+            "convpipe.components.tasks.detect.faster_rcnn_loss:FasterRcnnObjective",
+        ),
+        SLIDING: Method(
+            "convpipe.components.tasks.detect.sliding_window:SlidingWindow",
+            "convpipe.components.tasks.detect.sliding_window_loss:SlidingWindowObjective",
+        ),
+    }
+
+    def check(self, settings: ModelSettings) -> None:
+        super().check(settings)
+        if settings.name == SLIDING and settings.network not in (None, WINDOW_NETWORK):
+            raise ValueError(f"{settings.name} has its own small network. Leave model.backbone out")
+
+    def spec(self, settings: ModelSettings, examples: Sequence[Example], classes: list[str], device: str) -> ModelSpec:
+        size = grid_size(settings, examples, _long_side(examples, device))
+        sizes = np.concatenate([_box_sizes(example, Canvas(size[0], size[1], letterbox=True)) for example in examples])
+        if not len(sizes):
+            raise InputError("The training images have crowd and difficult boxes only. Label some single objects.")
+        sizes, weights = np.maximum(sizes, 2), _class_weights(examples, classes)
+        most = max(LEAST_DETECTIONS, 2 * max(len(example.labels.boxes) for example in examples))
+        details: DetectorDetails
+        if settings.name == SLIDING:
+            settings = settings.model_copy(update={"backbone": WINDOW_NETWORK})
+            details = PyramidDetails(
+                class_weights=weights, most_detections=most, scales=_scales(sizes.prod(axis=1) ** 0.5)
+            )
+        else:
+            anchors = fit_anchors(sizes, ANCHORS).round(1).tolist()
+            details = AnchorDetails(class_weights=weights, most_detections=most, anchors=anchors)
+        return self.default_spec(settings, device, size, classes, details)
+
+    def findings(self, spec: ModelSpec, examples: Sequence[Example]) -> list[Finding]:
+        findings = []
+        for example in examples:
+            sides = (
+                _box_sizes(example, Canvas(spec.input_size[0], spec.input_size[1], letterbox=True)).prod(axis=1) ** 0.5
+            )
+            if small := int((sides < LEARNABLE_SIDE).sum()):
+                message = (
+                    f"{counted(small, 'box')} will be under {LEARNABLE_SIDE} px on the model's input (down to "
+                    f"{sides.min():.1f}), too small to learn. Raise model.input_size, or cut the images into tiles."
+                )
+                findings.append(Finding("small_box", example.name, message))
+        return findings
+
+
+def _long_side(examples: Sequence[Example], device: str) -> float:
+    """The smallest long side of the input at which the small boxes can still be learnt."""
+    images, (least, most) = image_sizes(examples), LONG_SIDES[device]
+    shares = defaultdict(list)  # each box's side as a share of its image's long side, by class
+    for example in examples:
+        for box in _trained_on(example):
+            side = ((box.corners[2] - box.corners[0]) * (box.corners[3] - box.corners[1])) ** 0.5
+            shares[box.name].append(side / max(example.record.width, example.record.height))
+    # AP counts every class alike, so the one with the smallest boxes decides, unless it is a mere handful.
+    telling = [own for own in shares.values() if len(own) >= A_HANDFUL] or shares.values()
+    wanted = WANTED_SIDE / min((np.percentile(own, 20) for own in telling), default=1)
+    # Enlarging an image adds no detail, though a little of it gives its small objects more cells.
+    return float(np.clip(min(max(wanted, least), 1.25 * np.median(images.max(axis=1))), 4 * STEP, most))
+
+
+def _scales(sides: np.ndarray) -> list[float]:
+    """The scales of an image pyramid, at one of which nearly every object has the size that a window expects."""
+    first, last = np.minimum(OBJECT_SIDE / np.percentile(sides, [1, 99.5]), MOST_ENLARGED)
+    return list(
+        (first / PYRAMID_STEP ** np.arange(1 + np.ceil(np.emath.logn(PYRAMID_STEP, first / last)))).round(4).tolist()
+    )
+
+
+def _class_weights(examples: Sequence[Example], classes: list[str]) -> list[float]:
+    """AP counts every class alike, so the boxes of a rare one weigh more. The mean box weighs about 1."""
+    seen = Counter(name for example in examples for name in example.labels.class_names())
+    counts = np.array([seen[name] for name in classes])
+    weights = np.minimum((counts.max() / counts) ** 0.5, MOST_CLASS_WEIGHT)
+    return list((weights / np.average(weights, weights=counts)).round(2).tolist())
+
+
+def _box_sizes(example: Example, canvas: Canvas) -> np.ndarray:
+    """[N, 2] widths and heights on the canvas, of the boxes that are trained on."""
+    corners = np.reshape([box.corners for box in _trained_on(example)], (-1, 4))
+    scale = min(canvas.height / example.record.height, canvas.width / example.record.width)
+    return np.asarray((corners[:, 2:] - corners[:, :2]) * scale)
+
+
+def _trained_on(example: Example) -> list[Box]:
+    return [box for box in example.labels.boxes if not box.is_optional]

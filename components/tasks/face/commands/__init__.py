@@ -1,0 +1,1 @@
+"""`convpipe faces`: comparing photos, and a gallery of enrolled people."""

@@ -1,0 +1,70 @@
+"""One network embeds every photo. Two of the methods add a layer that only their loss uses."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import keras
+import tensorflow as tf
+from keras import KerasTensor, layers
+
+from convpipe.components.models.assembly import HEAD
+from convpipe.components.models.blocks import Features
+from convpipe.components.tasks.base.network import Network, Tensors
+from convpipe.components.tasks.face.models import FaceDetails
+from convpipe.components.tasks.face.settings import FaceOptions
+
+GRID = 5
+JOINED, UNIT, CENTRES = f"{HEAD}.joined", f"{HEAD}.pair", f"{HEAD}.centres"
+
+
+class Embedder(Network):
+    """Its first output is the embedding."""
+
+    @cached_property
+    def options(self) -> FaceOptions:
+        return FaceOptions.model_validate(self.spec.options)
+
+    @cached_property
+    def identity_numbers(self) -> dict[str | None, int]:
+        return {identity: n for n, identity in enumerate(self.spec.details.as_type(FaceDetails).identities)}
+
+    def head(self, features: Features) -> Any:
+        embedding = layers.Dense(self.options.embedding_size, name=HEAD)(_whole_and_parts(features))
+        return layers.UnitNormalization(name=f"{HEAD}.unit")(embedding)
+
+    def postprocess(
+        self, model: keras.Model, outputs: Any, sizes: tf.Tensor, calibration: Mapping[str, Any]
+    ) -> Tensors:
+        embedding = tf.nest.flatten(outputs)[0]
+        return {"embedding": embedding, "threshold": tf.ones_like(embedding[:, 0]) * calibration["threshold"]}
+
+
+class PairClassifier(Embedder):
+    def head(self, features: Features) -> Any:
+        embedding = super().head(features)
+        # The logistic unit starts undecided at a distance of about 1. Its output is unused, but keeps it in the model.
+        weight, bias = (keras.initializers.Constant(value) for value in (-12 / embedding.shape[1] ** 0.5, 10))
+        return [embedding, layers.Dense(1, kernel_initializer=weight, bias_initializer=bias, name=UNIT)(embedding)]
+
+
+class ArcFace(Embedder):
+    def head(self, features: Features) -> Any:
+        embedding, unit = super().head(features), keras.constraints.UnitNorm()
+        centres = layers.Dense(len(self.identity_numbers), use_bias=False, kernel_constraint=unit, name=CENTRES)
+        cosines = centres(embedding)
+        centres.kernel.assign(unit(centres.kernel))
+        return [embedding, cosines]
+
+    def output_names(self, layer: str) -> Sequence[Hashable] | None:
+        return list(self.identity_numbers) if layer == CENTRES else None
+
+
+def _whole_and_parts(features: Features) -> KerasTensor:
+    """The pooled vector, and a coarse grid of mid-level features: a pretrained net's last layers forget the layout."""
+    parts = [features.vector]
+    if features.maps:
+        x = features.maps[min(features.maps, key=lambda stride: abs(stride - 16))]
+        x = layers.AveragePooling2D([-(-side // GRID) for side in x.shape[1:3]], padding="same", name=f"{HEAD}.grid")(x)
+        parts.append(layers.Flatten(name=f"{HEAD}.parts")(x))
+    return layers.Concatenate(name=JOINED)(parts)
