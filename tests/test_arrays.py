@@ -179,7 +179,7 @@ def test_the_export_resamples_as_training_does(kind, shape, size):
 
 
 @pytest.mark.parametrize(
-    ("name", "kind"), [(name, kind) for name, step in TRANSFORMS.items() for kind in step.kinds if kind != "image"]
+    ("name", "kind"), [(name, kind) for name, step in TRANSFORMS.items() for kind in step.modalities if kind != "image"]
 )
 def test_each_transform_acts_on_what_it_claims(name, kind):
     shape = (200, 2) if kind == "signal" else (12, 12, 12, 1)

@@ -77,13 +77,13 @@ GRID = Grid(128, 160, (8, 16, 32), np.array([[8, 8], [12, 16], [24, 20], [30, 40
 
 def pulled_slots(boxes):
     """The slots whose scores the loss raises, for each box; each box has a class of its own."""
-    slots, suits, own = GRID.candidates(boxes)
+    slots, eligible, reserved = GRID.candidates(boxes)
     targets = {
         "boxes": boxes.astype("float32"),
         "classes": np.arange(len(boxes), dtype="int32"),
         "slots": slots.astype("int32"),
     }
-    targets |= {"suits": suits, "own": own, "ignored": GRID.inside(np.zeros((0, 4)))}
+    targets |= {"eligible": eligible, "reserved": reserved, "ignored": GRID.inside(np.zeros((0, 4)))}
     logits = tf.Variable(tf.fill([1, len(GRID.priors), len(boxes)], -6.0))
     with tf.GradientTape() as tape:
         losses = yolo_losses(

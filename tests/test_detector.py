@@ -112,7 +112,7 @@ def test_coco_results_score_as_the_report_does(cli, detector, data):
 def test_coco_results_keep_namesakes_apart_and_replace_no_labels():
     results = CocoResults(Path("results.json"), ["cat"], None)
     for name in ("a/001.jpg", "b/001.jpg", "a/1.png"):
-        results.add({"path": name}, [{"category_name": "cat", "bbox": [0, 0, 5, 5], "score": 1}] * 2)
+        results.add({"path": name}, [("cat", 1, [0, 0, 5, 5])] * 2)
     results.write()
     assert list(read_predictions(Path("results.json"), None, None).images.values()) == [
         "a/001.jpg",

@@ -80,7 +80,7 @@ def test_an_equal_model_fails_at_the_documented_rates(classes, count, versions, 
         worse = [one.figure for one in against_the_best.differences if one.is_worse]
         failures.update({"any class" if figure.of_class else figure.metric for figure in worse})
     for figure, rate in {"accuracy": 0.01, "balanced_accuracy": 0.01, "any class": 0.005}.items():
-        assert failures[figure] <= binom.isf(0.01, trials, rate / versions), failures
+        assert failures[figure] <= binom.isf(0.02 / 18, trials, rate / versions), failures  # 18 counts are checked
 
 
 @pytest.mark.parametrize("versions", [1, 4])

@@ -183,7 +183,7 @@ def test_a_photo_dropped_on_the_page_shows_its_boxes(detector, boxes):
         page = playwright.chromium.launch(executable_path=chromium, args=QUIET).new_page()
         page.goto(address)
         page.evaluate(DROP, list(data))
-        expect(page.locator("#caption")).to_have_text(model.task.caption(found), timeout=30_000)
+        expect(page.locator("#caption")).to_have_text(next(model.results(path)).prediction.caption(), timeout=30_000)
         shown = Image.open(io.BytesIO(page.locator("#picture").screenshot())).convert("RGB")
         page.evaluate(DROP, list(b"<b>text</b>"))
         expect(page.locator("#caption")).to_contain_text("cannot be read")
