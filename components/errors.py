@@ -17,6 +17,14 @@ class InputError(ConvpipeError, ValueError):
     exit_status = 2
 
 
+class Damaged(InputError):
+    """A file that convpipe wrote is not as it was written."""
+
+    def __init__(self, path: object, remedy: str = "Restore it from a backup, or delete it.") -> None:
+        super().__init__(f"{path}: it is damaged or missing. {remedy}")
+        self.path = path
+
+
 class Refused(ConvpipeError):
     """The gate kept the model from being served. `result` is the run, with its metrics and report."""
 

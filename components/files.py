@@ -5,6 +5,7 @@ import gzip
 import os
 import shutil
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -12,9 +13,9 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any, TypeVar, cast
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
-from convpipe.components.errors import InputError
+from convpipe.components.errors import Damaged, InputError
 
 T = TypeVar("T")
 
@@ -65,8 +66,9 @@ def _adapter(type_: Any) -> TypeAdapter[Any]:
     return TypeAdapter(type_)
 
 
-def to_json(value: Any, type_: Any = None, indent: int | None = None) -> bytes:
-    return _adapter(cast(Any, type_ or type(value))).dump_json(value, indent=indent, by_alias=True)
+def to_json(value: Any, type_: Any = None, indent: int | None = None, defaults: bool = True) -> bytes:
+    adapter = _adapter(cast(Any, type_ or type(value)))
+    return adapter.dump_json(value, indent=indent, by_alias=True, exclude_defaults=not defaults)
 
 
 def write_json(path: Path, value: Any, type_: Any = None, indent: int | None = None) -> None:
@@ -76,13 +78,37 @@ def write_json(path: Path, value: Any, type_: Any = None, indent: int | None = N
 def write_packed(path: Path, data: bytes) -> None:
     """Compressed, if the name ends in .gz."""
     with replacing(path) as stream:
-        stream.write(gzip.compress(data, 1, mtime=0) if path.suffix == ".gz" else data)
+        stream.write(compressed(data) if path.suffix == ".gz" else data)
+
+
+def compressed(data: bytes) -> bytes:
+    return gzip.compress(data, 1, mtime=0)
+
+
+def from_json(data: bytes, type_: type[T]) -> T:
+    with _without_collection():
+        return cast(T, _adapter(cast(Any, type_)).validate_json(data))
 
 
 def read_json(path: Path, type_: type[T]) -> T:
-    data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-    with _without_collection():
-        return cast(T, _adapter(cast(Any, type_)).validate_json(data))
+    try:
+        return from_json(gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes(), type_)
+    except (FileNotFoundError, EOFError, gzip.BadGzipFile, zlib.error, ValidationError) as error:
+        raise Damaged(path) from error
+
+
+def read_cache(path: Path, type_: type[T]) -> T | None:
+    """For a file that can be made again: None if it is missing or damaged."""
+    try:
+        return read_json(path, type_)
+    except Damaged:
+        return None
+
+
+def stamp(path: Path) -> str:
+    """A text that changes whenever the file is written to."""
+    status = path.stat()
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
 @contextmanager
@@ -95,3 +121,7 @@ def _without_collection() -> Iterator[None]:
     finally:
         if was_on:
             gc.enable()
+
+
+def workspace_path(given: str | os.PathLike[str] | None) -> Path:
+    return Path(given or os.environ.get("CONVPIPE_WORKSPACE") or "convpipe-workspace").expanduser().resolve()

@@ -17,10 +17,15 @@ Location = str | os.PathLike[str]
 
 
 def run(
-    target: Target, set: Mapping[str, Any] | None = None, workspace: Location | None = None, until: str | None = None
+    target: Target,
+    set: Mapping[str, Any] | None = None,
+    workspace: Location | None = None,
+    until: str | None = None,
+    push: bool = True,
 ) -> Result:
     """Run the pipeline on a YAML config, a config as a mapping, or data. `set` maps dotted keys to values."""
     stages, config = stages_until(until), load_config(target, set)
+    stages = tuple(stage for stage in stages if push or not stage.action)
     with Workspace.open(workspace) as place:
         return execute(freeze(config, place), stages, place)
 
@@ -30,7 +35,9 @@ def load(path: Location) -> Model:
     return Model(path)
 
 
-def evaluate(model: Model | Location, data: Location, workspace: Location | None = None) -> Assessment:
+def evaluate(
+    model: Model | Location, data: Location, workspace: Location | None = None, empty_images: str | None = None
+) -> Assessment:
     """Score a model on all of some labelled data, but for what it trained on and the classes it does not know."""
     with Workspace.open(workspace) as place:
-        return assess(model if isinstance(model, Model) else load(model), os.fspath(data), place)
+        return assess(model if isinstance(model, Model) else load(model), os.fspath(data), place, empty_images)

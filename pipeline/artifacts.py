@@ -9,12 +9,16 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from convpipe.components.data.examples import content_id
-from convpipe.components.files import publish, read_json, write_json
+from convpipe.components.checksums import verify_checksums, write_checksums
+from convpipe.components.data.examples import PACKS_USED, content_id
+from convpipe.components.data.storage.packs import Packs
+from convpipe.components.errors import Damaged
+from convpipe.components.files import publish, read_cache, remove_folder, write_json
 from convpipe.components.stages.job import CHECKPOINTS
 from convpipe.components.terminal import progress
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+CHECKSUMS = Path("checksums.json")
 
 
 @dataclass(frozen=True)
@@ -31,13 +35,23 @@ class Lineage:
         return content_id(json.dumps(vars(self), sort_keys=True).encode())[:16]
 
     @classmethod
-    def load(cls, artifact: Path) -> "Lineage":
-        return read_json(artifact / "artifact.json", cls)
+    def load(cls, artifact: Path) -> "Lineage | None":
+        """None if it is gone or damaged."""
+        return read_cache(artifact / "artifact.json", cls)
 
 
-def make(folder: Path, lineage: Lineage, fill: Callable[[Path], None]) -> bool:
-    """Have `fill` write the artifact, unless it exists or another run writes it first. True if `fill` ran."""
-    if folder.exists():
+def is_sound(folder: Path, packs: Packs) -> bool:
+    """The artifact is as it was written, and the packs that it points into are there."""
+    try:
+        verify_checksums(folder, CHECKSUMS)
+    except Damaged:
+        return False
+    return all(map(packs.has, read_cache(folder / PACKS_USED, list[str]) or ()))
+
+
+def make(folder: Path, lineage: Lineage, packs: Packs, fill: Callable[[Path], None]) -> bool:
+    """Have `fill` write the artifact, unless it is sound or another run writes it first. True if `fill` ran."""
+    if is_sound(folder, packs):
         return False
     folder.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder.with_suffix(".lock"))
@@ -47,12 +61,15 @@ def make(folder: Path, lineage: Lineage, fill: Callable[[Path], None]) -> bool:
         progress.say(f"{lineage.stage}: waiting for another run that is making the same artifact")
         lock.acquire()
     try:
-        if folder.exists():
+        if is_sound(folder, packs):
             return False
+        if folder.exists():
+            remove_folder(folder)
         partial = folder.with_suffix(".partial")
         _clear(partial)
         fill(partial)
         write_json(partial / "artifact.json", lineage, indent=2)
+        write_checksums(partial, CHECKSUMS, set(partial.rglob("*")) - set(partial.glob(f"{CHECKPOINTS}/*")))
         publish(partial, folder)
         shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)  # only now is the work safe without them
         return True

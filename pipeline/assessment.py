@@ -6,17 +6,20 @@ from typing import Any
 
 from convpipe.components.data.checks.classes import with_one_spelling
 from convpipe.components.data.checks.copies import without_copies
+from convpipe.components.data.checks.empty_images import without_unlabelled
 from convpipe.components.data.checks.near_duplicates import NearDuplicateIndex
-from convpipe.components.data.examples import Example, Finding, Index
+from convpipe.components.data.examples import Example, Finding, Index, Listing
 from convpipe.components.errors import InputError
 from convpipe.components.figures.blocks import table
 from convpipe.components.inference.model import Model
+from convpipe.components.inference.training_data import TrainingData
 from convpipe.components.report.evaluation import describe_evaluation
 from convpipe.components.report.findings import describe_findings
 from convpipe.components.report.page import Page
 from convpipe.components.terminal import progress
 from convpipe.pipeline.config import load_config
 from convpipe.pipeline.freeze import freeze
+from convpipe.pipeline.memory import known_pictures
 from convpipe.pipeline.result import Reported, located
 from convpipe.pipeline.runner import run_stage
 from convpipe.pipeline.runs import Run
@@ -41,12 +44,15 @@ class Unseen:
     findings: list[Finding]
 
 
-def unseen_examples(model: Model, data: str, workspace: Workspace) -> Unseen:
+def unseen_examples(model: Model, data: str, workspace: Workspace, empty_images: str | None = None) -> Unseen:
     """The examples that can be scored: of the model's classes, not trained on, and each picture once."""
     task, known = model.task, set(model.classes)
-    run = freeze(load_config(data, {"task": task.name, "data.kind": model.modality.name}), workspace)
+    settings = {"task": task.name, "data.kind": model.modality.name, "data.empty_images": empty_images}
+    run = freeze(load_config(data, settings), workspace, will_split=False)
     run_stage(STAGES[0], run, workspace)
+    undecided = Listing.load(workspace.artifact("listing", run.listing)).undecided or []
     index = Index.load(run.artifact("ingest", workspace))
+    index = without_unlabelled(index, undecided, run.config.data.empty_images or task.labels.empty_images)
     for record in (example.record for example in index.examples):
         if (record.modality, record.channels) != (model.modality.name, model.modality.channels):
             wanted = f"{model.modality.name}s of {progress.counted(model.modality.channels, 'channel')}"
@@ -57,11 +63,13 @@ def unseen_examples(model: Model, data: str, workspace: Workspace) -> Unseen:
 
     records = {example.record.id: example.record for example in labelled}
     originals = NearDuplicateIndex(list(records.values()), workspace.packs).originals()
-    trained_on = {originals.get(content, content) for content in model.trained_on()}
+    seen = TrainingData.of(model.path, labelled, workspace.packs, workspace.secrets, known_pictures(workspace)).marks
+    trained_on = seen | {originals[content] for content in seen & originals.keys()}
     unseen = [one for one in labelled if not (one.is_among(trained_on) or originals.get(one.record.id) in trained_on)]
     trained = len(labelled) - len(unseen)
     unseen, about_copies = without_copies([example.in_split(None) for example in unseen], originals)
-    unknown = Counter(name for example in unseen for name in example.labels.class_names() if name not in known)
+    strange = set(task.labels.classes_of(unseen)) - known
+    unknown = Counter(name for example in unseen for name in example.labels.class_names() if name in strange)
     restricted = task.labels.restrict(unseen, model.classes)
     examples, set_aside = task.labels.supported(restricted)
     counts = {
@@ -78,8 +86,8 @@ def unseen_examples(model: Model, data: str, workspace: Workspace) -> Unseen:
     return Unseen(run, examples, counts, unknown, findings + about_copies + set_aside)
 
 
-def assess(model: Model, data: str, workspace: Workspace) -> Assessment:
-    task, found = model.task, unseen_examples(model, data, workspace)
+def assess(model: Model, data: str, workspace: Workspace, empty_images: str | None) -> Assessment:
+    task, found = model.task, unseen_examples(model, data, workspace, empty_images)
     run, counts, unknown, findings = found.run, found.counts, found.unknown, found.findings
     eval_set = model.evaluate(found.examples, workspace.packs)
     metrics = task.evaluator.measure(eval_set)

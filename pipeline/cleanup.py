@@ -7,16 +7,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from convpipe.components.data.examples import Index, Listing
+from convpipe.components.data.pictures import PICTURES
+from convpipe.components.data.storage.packs import PARTS, VERIFIED
+from convpipe.components.data.storage.repair import repair
 from convpipe.components.errors import InputError
 from convpipe.components.export.evidence import Evidence
-from convpipe.components.files import remove_folder
+from convpipe.components.files import remove_folder, write_json
 from convpipe.components.inference.manifest import MANIFEST, SAVED_MODEL, Manifest
 from convpipe.components.models.settings import RUN_PREFIX
 from convpipe.components.registry.folder import ServingFolder
 from convpipe.pipeline.config import Config
 from convpipe.pipeline.fingerprints import memory_file
 from convpipe.pipeline.keys import lineages
-from convpipe.pipeline.runs import Run, newest_first
+from convpipe.pipeline.memory import known_pictures
+from convpipe.pipeline.runs import Run, newest_first, unreadable_runs
 from convpipe.pipeline.stages import STAGES
 from convpipe.pipeline.workspace import Workspace
 
@@ -36,6 +40,9 @@ def collect(
         raise InputError(f"{workspace.root}: there is no workspace here. Give it with --workspace.")
     with workspace.alone():
         runs = _all_runs(workspace)
+        if not dry:
+            repair(workspace.packs)
+            write_json(workspace.root / PICTURES, known_pictures(workspace))  # it may rest on runs that go now
         folders = {ServingFolder(Path(str(run.config.push.to))) for run in runs}
         kept = _kept(runs, keep, only.name if only else None, folders, workspace)
         own = [
@@ -63,9 +70,9 @@ def collect(
 
 def _all_runs(workspace: Workspace) -> list[Run]:
     runs = list(newest_first(workspace))
-    if unread := {path.parent.name for path in workspace.runs.glob("*/run.json")} - {run.id for run in runs}:
+    if unread := unreadable_runs(workspace, runs):
         raise InputError(
-            f"{workspace.runs / min(unread)}: this run cannot be read, so what it needs is unknown and nothing was "
+            f"{unread[0]}: this run cannot be read, so what it needs is unknown and nothing was "
             "removed. Upgrade convpipe, or delete that folder."
         )
     return runs
@@ -131,7 +138,7 @@ def _unused_packs(artifacts: set[tuple[str, str]], versions: list[Path], workspa
             ids.update(example.record.id for example in Index.load(folder).examples)
     for path, catalogue in workspace.packs.catalogues():
         if ids.isdisjoint(catalogue.records) and ids.isdisjoint(catalogue.unreadable):
-            yield from (path, path.with_suffix(".npy"), path.with_suffix(".tfrecord"))
+            yield from (path.with_suffix(part) for part in (*PARTS, VERIFIED))
 
 
 def _size(path: Path) -> int:

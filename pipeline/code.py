@@ -11,7 +11,7 @@ from pathlib import Path
 
 from convpipe import components
 from convpipe.components.data.examples import content_id
-from convpipe.components.files import read_json, write_json
+from convpipe.components.files import read_cache, write_json
 
 PACKAGE = Path(components.__file__).parents[1]
 REFERENCE = re.compile(r"(convpipe(?:\.\w+)+)(?::\w+)?")  # how our tables name what they import late
@@ -57,9 +57,8 @@ def scan_package(cache_file: Path) -> dict[str, Module]:
     }
     del sources["convpipe"]  # it imports the whole pipeline, and does none of a stage's work
     state = content_id(repr([sys.version, Path(__file__).read_bytes(), sources]).encode())
-    with suppress(OSError, ValueError):
-        if known := read_json(cache_file, dict[str, dict[str, Module]]).get(state):
-            return known
+    if known := (read_cache(cache_file, dict[str, dict[str, Module]]) or {}).get(state):
+        return known
     modules = {name: scan(source) for name, source in sources.items()}
     with suppress(OSError):  # a read-only workspace does without
         write_json(cache_file, {state: modules}, dict[str, dict[str, Module]])

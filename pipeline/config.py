@@ -43,8 +43,8 @@ class Config(Settings):
     seed: int = Field(0, ge=0, lt=2**32)
     """Of the initial weights, the order and the augmentation."""
     data: DataSettings
-    preprocess: Filters = Field(default_factory=list)
-    """[Filters](filters.md) that are trained through and travel inside the export."""
+    preprocess: Filters | None = None
+    """[Filters](filters.md) that are trained through and travel inside the export. Default: none, or a warm start's."""
     augment: Augmentations | None = None
     """[The steps of the augmentation](#augmentation). Default: by task."""
     model: ModelSection = Field(default_factory=ModelSection)
@@ -72,7 +72,7 @@ class Config(Settings):
 
     @model_validator(mode="after")
     def _filters_fit(self) -> "Config":
-        for step in self.preprocess:
+        for step in self.preprocess or ():
             if not step.keeps_places:
                 raise ValueError("preprocess: a filter must keep the image's size. Leave out stride and output")
             if self.export.portable and not step.is_portable:

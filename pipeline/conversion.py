@@ -5,12 +5,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from convpipe.components.data.examples import Example, Labels
+from convpipe.components.data.storage.repair import repair
 from convpipe.components.errors import InputError, require_known
-from convpipe.components.export.card import CARD, markdown
+from convpipe.components.export.card import markdown
 from convpipe.components.export.evidence import Evidence
 from convpipe.components.export.formats import FORMATS
 from convpipe.components.export.measurement import Measurement, describe_formats
 from convpipe.components.figures.blocks import table
+from convpipe.components.inference.manifest import CARD
 from convpipe.components.inference.model import Model
 from convpipe.components.runtime.extras import require_extra
 from convpipe.pipeline.assessment import unseen_examples
@@ -35,7 +37,7 @@ def convert(export: Path, name: str, folder: Path, data: str | None, workspace: 
         )
     with TemporaryDirectory() as scratch:
         measurement = write_portable(name, model, material, Path(scratch))
-        card = (model.path / CARD).read_text("utf-8") if (model.path / CARD).exists() else ""
+        card = (model.path / CARD).read_text("utf-8", "replace") if (model.path / CARD).exists() else ""
         own = describe_formats([measurement], model.task.evaluator.metrics.headline)
         text = markdown(table("This file", own.header, own.rows, own.caption))
         (Path(scratch) / CARD).write_text(f"{card}\n{text}", "utf-8")
@@ -54,6 +56,7 @@ def _examples(model: Model, data: str | None, workspace: Workspace) -> tuple[lis
         examples = unseen_examples(model, data, workspace).examples
         return examples, examples
     evidence = Evidence.load(model.path)
+    repair(workspace.packs)
     records = workspace.packs.find(set(evidence.validation)).values()
     test = evidence.test_examples(workspace.packs)
     validation = [Example(record.id, Labels(), "validation", record) for record in records]

@@ -20,10 +20,12 @@ from convpipe.pipeline.workspace import Workspace
 # Those whose version can change a result, by the name that imports them.
 LIBRARIES = {
     "ai_edge_litert": "ai-edge-litert",
+    "imagecodecs": "imagecodecs",
     "keras": "keras",
     "numpy": "numpy",
     "onnx": "onnx",
     "onnxruntime": "onnxruntime",
+    "pi_heif": "pi-heif",
     "PIL": "pillow",
     "scipy": "scipy",
     "sklearn": "scikit-learn",
@@ -43,7 +45,7 @@ class Dependencies(NamedTuple):
 def dependencies(stage: Stage, run: Run, workspace: Workspace) -> Dependencies:
     modules, names = _modules(workspace), used_modules(stage, run, workspace)
     digests = [f"{name} {modules[name].digest}" for name in sorted(names & modules.keys())]
-    if "listing" in stage.inputs and (unpacker := _unpacker(run, workspace)) not in (None, *READERS.values()):
+    if stage is STAGES[0] and (unpacker := _unpacker(run, workspace)) not in (None, *READERS.values()):
         digests += [file_id(path) for path in source_files(f"{unpacker}:unpack")]
     versions = {LIBRARIES[name]: library_version(name) for name in sorted(names & LIBRARIES.keys())}
     return Dependencies(content_id("\n".join(digests).encode())[:12], versions)
@@ -55,7 +57,7 @@ def used_modules(stage: Stage, run: Run, workspace: Workspace) -> set[str]:
     parts = {part for one in STAGES[: STAGES.index(stage) + 1] for part in one.task_parts}
     references = {name: [part] for name, part in task.parts.items()}
     references["objective"] = [method.objective for method in task.models.methods.values()]
-    unpacker = _unpacker(run, workspace) if "listing" in stage.inputs else None
+    unpacker = _unpacker(run, workspace) if stage is STAGES[0] else None
 
     roots = [f"convpipe.components.stages.{stage.name}"]
     roots += [one for name in parts for one in references[name] if isinstance(one, str) and one.startswith("convpipe.")]
@@ -83,7 +85,7 @@ def library_version(name: str) -> str:
 
 
 def _modules(workspace: Workspace) -> dict[str, Module]:
-    return scan_package(workspace.root / "hashes" / "code-v1.json")
+    return scan_package(workspace.root / "hashes" / "code-v1.json.gz")
 
 
 def _unpacker(run: Run, workspace: Workspace) -> str | None:

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from convpipe.components.data.examples import content_id, file_id
-from convpipe.components.files import read_json, write_json
+from convpipe.components.files import read_cache, write_json
 from convpipe.components.runtime.devices import cores
 
 # A file that was changed this recently could change again within the same tick of a coarse clock.
@@ -22,7 +22,7 @@ def hash_files(
 ) -> dict[str, str | OSError]:
     """The content id of each file, or why it has none. A file is read again only if `stat` shows a change."""
     memory = memory_file(root, memory_folder)
-    known = read_json(memory, Memory) if memory.exists() else {}
+    known = read_cache(memory, Memory) or {}
     settled: Memory = {}
 
     def identify(name: str) -> str | OSError:

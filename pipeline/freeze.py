@@ -11,7 +11,7 @@ from convpipe.components.data.storage.archives import is_archive, unpack
 from convpipe.components.data.storage.buckets import is_url, mirror
 from convpipe.components.errors import InputError
 from convpipe.components.export.formats import FORMATS
-from convpipe.components.files import to_json, write_packed
+from convpipe.components.files import compressed, to_json, write_packed
 from convpipe.components.models.settings import RUN_PREFIX, SERVING
 from convpipe.components.models.user_code import short_name, source_files
 from convpipe.components.ops import images
@@ -22,12 +22,13 @@ from convpipe.components.tasks import TASKS, plugged_in, task_named
 from convpipe.components.terminal import progress
 from convpipe.pipeline.config import Config, validated, written_keys
 from convpipe.pipeline.fingerprints import hash_files
+from convpipe.pipeline.memory import remembered_for, served_classes
 from convpipe.pipeline.parents import with_parent
 from convpipe.pipeline.runs import Run, new_run_id
 from convpipe.pipeline.workspace import Workspace
 
 
-def freeze(config: Config, workspace: Workspace, quiet: bool = False) -> Run:
+def freeze(config: Config, workspace: Workspace, quiet: bool = False, will_split: bool = True) -> Run:
     for name in config.export.portable:
         require_extra(FORMATS[name].extra, f"export.formats: {name}")
     if config.train.tensorboard:
@@ -40,7 +41,11 @@ def freeze(config: Config, workspace: Workspace, quiet: bool = False) -> Run:
         workspace.create()
         target = str(unpack(Path(target), workspace.root / "unpacked" / _file_id(Path(target), workspace)))
     source = Source(
-        target, config.data.group_by, config.data.kind, config.task and task_named(config.task).labels.label_type
+        target,
+        config.data.group_by,
+        config.data.kind,
+        config.task and task_named(config.task).labels.label_type,
+        config.data.empty_images,
     )
     listing = scan(source, config.data.format)
     written = written_keys(config)
@@ -63,7 +68,11 @@ def freeze(config: Config, workspace: Workspace, quiet: bool = False) -> Run:
         files[task] = f"{task} ({_code_id(plugged_in(task), workspace)})"
     run = Run(new_run_id(), config, _device(config.train.device), str(source.root), key, files, written=written)
     run.in_service = ServingFolder(Path(str(config.push.to))).in_service()
-    return with_parent(run, workspace) if config.model.weights == SERVING or (weights and not is_file) else run
+    run.served_classes = served_classes(run, listing, workspace)
+    if config.model.weights == SERVING or (weights and not is_file):
+        run = with_parent(run, workspace)
+    run.remembered = remembered_for(run, workspace) if will_split else None
+    return run
 
 
 def complete(config: Config, listing: Listing, workspace: Workspace) -> Config:
@@ -118,7 +127,7 @@ def _store(listing: Listing, workspace: Workspace) -> str:
     text = to_json(listing)
     key = content_id(text)[:16]
     path = workspace.artifact("listing", key) / LISTING_FILE
-    if not path.exists():
+    if not path.exists() or path.read_bytes() != compressed(text):
         write_packed(path, text)
     return key
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from convpipe.pipeline.artifacts import Lineage
 from convpipe.pipeline.dependencies import dependencies
-from convpipe.pipeline.runs import Run
+from convpipe.pipeline.runs import RESOLVED, Run
 from convpipe.pipeline.stages import STAGES, Stage
 from convpipe.pipeline.workspace import Workspace
 
@@ -25,7 +25,7 @@ def _settings_by_key(stage: Stage, run: Run) -> dict[str, Any]:
     """The stage's settings, flat. A file that one names counts by its content, not by its path."""
     return {
         key: run.files.get(value, value) if isinstance(value, str) else value
-        for key, value in run.settings().items()
+        for key, value in (run.settings() | {key: run.setting(key) for key in RESOLVED}).items()
         if any(key == wanted or key.startswith(f"{wanted}.") for wanted in stage.settings)
         and key != "train.device"  # what counts is `device`, which it resolved to
     }

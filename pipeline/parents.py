@@ -4,10 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from convpipe.components.data.examples import content_id
-from convpipe.components.errors import InputError
-from convpipe.components.inference.manifest import MANIFEST, SAVED_MODEL, Manifest, find_export
+from convpipe.components.errors import Damaged, InputError
+from convpipe.components.inference.manifest import SAVED_MODEL, Manifest, find_export
 from convpipe.components.models.settings import RUN_PREFIX, SERVING
 from convpipe.components.registry.folder import ServingFolder
+from convpipe.pipeline.artifacts import is_sound
 from convpipe.pipeline.keys import lineages
 from convpipe.pipeline.runs import Run, find_run, newest_first
 from convpipe.pipeline.workspace import Workspace
@@ -41,9 +42,13 @@ def _as_before(run: Run, workspace: Workspace) -> Run | None:
     weights = str(run.config.model.weights)
     for other in newest_first(workspace):
         if (other.listing, other.config.push.to) == (run.listing, run.config.push.to) and weights in other.files:
-            same = replace(run, files=run.files | {weights: other.files[weights]}, parent=other.parent)
+            if run.config.preprocess is None and not other.config.preprocess and other.stored_keys(workspace) is None:
+                other.config = other.config.model_copy(update={"preprocess": None})  # 0.1 stored its default, []
+            same = replace(
+                run, files=run.files | {weights: other.files[weights]}, parent=other.parent, remembered=other.remembered
+            )
             ours = lineages(same, workspace)
-            is_built = workspace.artifact("build", ours["build"].key).exists()
+            is_built = is_sound(workspace.artifact("build", ours["build"].key), workspace.packs)
             if ours["train"] == lineages(other, workspace)["train"] and (is_built or _can_build_again(other)):
                 return same
     return None
@@ -52,5 +57,7 @@ def _as_before(run: Run, workspace: Workspace) -> Run | None:
 def _can_build_again(run: Run) -> bool:
     """After an upgrade the run's artifacts have other names, but its parent may still be there."""
     parent = Path(run.parent) if run.parent else None
-    is_there = parent is None or ((parent / MANIFEST).exists() and _starting_at(run, parent).files == run.files)
-    return is_there and run.key_of("build") is not None
+    try:
+        return run.key_of("build") is not None and (parent is None or _starting_at(run, parent).files == run.files)
+    except Damaged:
+        return False

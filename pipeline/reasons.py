@@ -4,7 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from convpipe.components.data.examples import Listing
+from convpipe.components.data.examples import LISTING_FILE, Listing
+from convpipe.components.files import read_cache
 from convpipe.components.terminal.progress import counted
 from convpipe.pipeline.artifacts import Lineage
 from convpipe.pipeline.runs import Run, newest_first
@@ -17,14 +18,15 @@ def why(lineage: Lineage, run: Run, workspace: Workspace) -> str:
     key = next((key for key in keys if key), None)
     if key is None:
         return "first run"
-    if not workspace.artifact(lineage.stage, key).exists():
-        return "its last artifact was removed"
     before = Lineage.load(workspace.artifact(lineage.stage, key))
+    if before is None:
+        return "its last artifact was damaged or removed"
     reasons = _changes(before.settings, lineage.settings)
     changed = [stage for stage, key in lineage.inputs.items() if before.inputs.get(stage) != key]
-    if changed == ["listing"]:
+    if changed == ["listing"] and "listing" in before.inputs:
         reasons += file_changes(workspace, before.inputs["listing"], lineage.inputs["listing"])
     elif changed:
+        reasons = [reason for reason in reasons if not reason.startswith(("remembered", "served_classes"))]
         reasons.append(f"{changed[0]} changed")  # the later ones follow from it
     if not changed or changed == ["listing"]:
         reasons += _changes({name: before.libraries.get(name) for name in lineage.libraries}, lineage.libraries)
@@ -47,7 +49,9 @@ def show(value: Any) -> str:
 
 
 def file_changes(workspace: Workspace, *keys: str) -> list[str]:
-    old, new = (Listing.load(workspace.artifact("listing", key)) for key in keys)
+    old, new = (read_cache(workspace.artifact("listing", key) / LISTING_FILE, Listing) for key in keys)
+    if not (old and new):
+        return ["the data changed"]
     before, after = ({entry.name: entry for entry in listing.entries} for listing in (old, new))
     pairs = [(before[name], after[name]) for name in before.keys() & after.keys()]
     counts = {

@@ -9,6 +9,7 @@ from typing import Any
 from convpipe.components.data.examples import Finding
 from convpipe.components.data.storage.buckets import is_url
 from convpipe.components.figures.blocks import Block, table
+from convpipe.components.files import write_json
 from convpipe.components.inference.manifest import SAVED_MODEL
 from convpipe.components.report.page import Page
 from convpipe.components.stages.job import Summary
@@ -17,6 +18,14 @@ from convpipe.components.version import __version__
 from convpipe.pipeline.runs import Run
 from convpipe.pipeline.stages import STAGES
 from convpipe.pipeline.workspace import Workspace
+
+FINDINGS = "findings.json"  # beside the report, for a schedule's hooks
+
+
+@dataclass(frozen=True)
+class StoredFindings:
+    findings: list[dict[str, str]]
+    format_version: int = 1
 
 
 @dataclass(frozen=True)
@@ -57,6 +66,7 @@ def conclude(run: Run, summaries: dict[str, Summary], workspace: Workspace) -> R
     run.metrics, run.validation_metrics, run.pushed = map(values.get, ("metrics", "validation_metrics", "pushed"))
     report = run.folder(workspace) / "report.html"
     _page(run, summaries, workspace).write(report)
+    write_json(run.folder(workspace) / FINDINGS, StoredFindings(values.get("data", {}).get("findings", [])), indent=2)
     run.save(workspace)
     stages = [{name: value for name, value in asdict(record).items() if name != "key"} for record in run.stages]
     return Result(str(report), run.id, str(run.config.task), stages, **values)

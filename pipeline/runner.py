@@ -4,19 +4,23 @@ import time
 from pathlib import Path
 from typing import Literal
 
+from convpipe.components.data.pictures import PICTURES
+from convpipe.components.data.storage.repair import repair
 from convpipe.components.errors import Preempted, Refused
-from convpipe.components.files import read_json, write_json
+from convpipe.components.files import read_json, remove_folder, write_json
 from convpipe.components.stages.job import SUMMARY, Summary
 from convpipe.components.terminal import progress
 from convpipe.pipeline import artifacts
+from convpipe.pipeline.artifacts import Lineage
 from convpipe.pipeline.calls import call_stage
 from convpipe.pipeline.cluster.places import is_chief
 from convpipe.pipeline.cluster.supervisor import needs_workers, supervise
 from convpipe.pipeline.keys import lineages
+from convpipe.pipeline.memory import remember
 from convpipe.pipeline.reasons import why
 from convpipe.pipeline.result import Result, conclude
 from convpipe.pipeline.runs import Run, StageRecord
-from convpipe.pipeline.stages import Stage
+from convpipe.pipeline.stages import STAGES, Stage
 from convpipe.pipeline.workspace import Workspace
 
 
@@ -48,6 +52,8 @@ def execute(run: Run, stages: tuple[Stage, ...], workspace: Workspace, is_whole:
 def run_stage(stage: Stage, run: Run, workspace: Workspace) -> Summary:
     """Run the stage or take its artifact, and add its record to the run."""
     started = time.monotonic()
+    if stage is STAGES[0]:
+        repair(workspace.packs)
     lineage = lineages(run, workspace)[stage.name]
     folder = workspace.artifact(stage.name, lineage.key)
     reason = None
@@ -56,10 +62,14 @@ def run_stage(stage: Stage, run: Run, workspace: Workspace) -> Summary:
         nonlocal reason
         reason = why(lineage, run, workspace)
         _announce(stage, reason)
+        if stage.has_workers:
+            _remove_dependants(lineage, workspace)
         if stage.has_workers and needs_workers(run):
             supervise(run, workspace, partial)
         else:
             write_json(partial / SUMMARY, call_stage(stage, run, workspace, partial))
+        if (partial / PICTURES).exists():
+            remember(partial, workspace)
 
     if stage.action:
         summary = call_stage(stage, run, workspace, run.folder(workspace))
@@ -67,13 +77,23 @@ def run_stage(stage: Stage, run: Run, workspace: Workspace) -> Summary:
         reason = "refused" if summary.refusal else summary.action
         _announce(stage, reason)
     else:
-        if not artifacts.make(folder, lineage, fill):
+        if not artifacts.make(folder, lineage, workspace.packs, fill):
             _announce(stage, None)
         summary = read_json(folder / SUMMARY, Summary)
     seconds = round(time.monotonic() - started, 2)
     status: Literal["ran", "cached"] = "ran" if reason else "cached"
     run.stages.append(StageRecord(stage.name, status, reason or "nothing changed", seconds, str(folder), lineage.key))
     return summary
+
+
+def _remove_dependants(lineage: Lineage, workspace: Workspace) -> None:
+    """Training again under the same key may give other weights, on a GPU or with a budget in minutes."""
+    for stage in STAGES:
+        for folder in (
+            workspace.artifact(stage.name, "").glob("?" * len(lineage.key)) if lineage.stage in stage.inputs else ()
+        ):
+            if (other := Lineage.load(folder)) and other.inputs.get(lineage.stage) == lineage.key:
+                remove_folder(folder)
 
 
 def _assist(run: Run, stages: tuple[Stage, ...], workspace: Workspace) -> Result:

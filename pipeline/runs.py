@@ -1,18 +1,17 @@
 """The record of a run."""
 
 import secrets
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from convpipe.components.errors import InputError
-from convpipe.components.files import read_json, write_json
+from convpipe.components.files import read_cache, write_json
 from convpipe.components.metrics.values import Metrics
 from convpipe.pipeline.artifacts import Lineage
 from convpipe.pipeline.config import Config
@@ -20,6 +19,7 @@ from convpipe.pipeline.workspace import Workspace
 
 FORMAT_VERSION = 1
 WRITTEN = "written.json"
+RESOLVED = ("device", "remembered", "served_classes")  # stages take these like settings
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,8 @@ class Run:
     files: dict[str, str]  # the content ids of the files that settings name, by path
     parent: str | None = None  # the export that it starts from
     in_service: str | None = None  # what the serving folder held
+    remembered: str | None = None  # see `pipeline.memory`
+    served_classes: list[str] | None = None
 
     stages: list[StageRecord] = field(default_factory=list)
     status: Literal["unfinished", "done", "refused", "failed"] = "unfinished"
@@ -62,7 +64,7 @@ class Run:
     written: Annotated[list[str] | None, Field(exclude=True)] = None
 
     def setting(self, key: str) -> Any:
-        return self.device if key == "device" else attrgetter(key)(self.config)
+        return attrgetter(key)(self if key in RESOLVED else self.config)
 
     def settings(self) -> dict[str, Any]:
         """All of them as plain values, by dotted key."""
@@ -78,7 +80,7 @@ class Run:
     def made_with(self, workspace: Workspace) -> dict[str, Lineage]:
         """By stage, the lineages of the artifacts that it made or took, and that are still there."""
         folders = {record.name: workspace.artifact(record.name, record.key) for record in self.stages}
-        return {stage: Lineage.load(folder) for stage, folder in folders.items() if folder.exists()}
+        return {stage: lineage for stage, folder in folders.items() if (lineage := Lineage.load(folder))}
 
     def folder(self, workspace: Workspace) -> Path:
         return workspace.runs / self.id
@@ -90,8 +92,8 @@ class Run:
 
     def stored_keys(self, workspace: Workspace) -> list[str] | None:
         """`written`, as it was saved. Runs of convpipe 0.1 have none."""
-        path = self.folder(workspace) / WRITTEN
-        return read_json(path, WrittenKeys).keys if path.exists() else None
+        written = read_cache(self.folder(workspace) / WRITTEN, WrittenKeys)
+        return written.keys if written else None
 
 
 def new_run_id() -> str:
@@ -102,8 +104,14 @@ def new_run_id() -> str:
 
 def newest_first(workspace: Workspace) -> Iterator[Run]:
     for path in sorted(workspace.runs.glob("*/run.json"), reverse=True):
-        with suppress(ValidationError):  # one that another version wrote must not stop this one
-            yield read_json(path, Run)
+        if run := read_cache(path, Run):  # one that is damaged, or from a later version, must not stop this one
+            yield run
+
+
+def unreadable_runs(workspace: Workspace, readable: Iterable[Run]) -> list[Path]:
+    return sorted(
+        {path.parent for path in workspace.runs.glob("*/run.json")} - {run.folder(workspace) for run in readable}
+    )
 
 
 def find_run(text: str, workspace: Workspace) -> Run:

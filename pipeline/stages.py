@@ -24,8 +24,11 @@ STAGES = (
     Stage(
         "validate",
         "Data",
-        ("ingest",),
-        ("task", "data.splits", "data.split_seed", "data.classes", "data.group_by", "data.max_bad"),
+        ("ingest", "listing"),
+        (
+            *("task", "data.splits", "data.split_seed", "data.classes", "data.group_by", "data.max_bad"),
+            *("data.empty_images", "served_classes", "remembered"),
+        ),
         ("labels", "preprocessor"),
     ),
     Stage("augment", "Augmentation", ("validate",), ("task", "seed", "augment")),

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from convpipe.components.data.secrets import SECRETS, Secrets
 from convpipe.components.data.source import WORKSPACE_MARKER
 from convpipe.components.data.storage.packs import Packs
-from convpipe.components.errors import ConvpipeError, InputError
-from convpipe.components.files import read_json, write_json
+from convpipe.components.errors import ConvpipeError, Damaged, InputError
+from convpipe.components.files import read_cache, workspace_path, write_json
 
 FORMAT_VERSION = 1
-DEFAULT = "convpipe-workspace"
 
 
 class Busy(ConvpipeError):
@@ -38,9 +38,11 @@ class Workspace:
     @classmethod
     def open(cls, path: str | os.PathLike[str] | None) -> "Workspace":
         """Nothing is created yet, so that a mistyped command leaves no trace."""
-        root = Path(path or os.environ.get("CONVPIPE_WORKSPACE") or DEFAULT).expanduser().resolve()
+        root = workspace_path(path)
         if (root / WORKSPACE_MARKER).is_file():
-            version = read_json(root / WORKSPACE_MARKER, dict[str, int])["format_version"]
+            version = (read_cache(root / WORKSPACE_MARKER, dict[str, int]) or {}).get("format_version")
+            if version is None:
+                raise Damaged(root / WORKSPACE_MARKER, "Delete it; the next run writes it again, and nothing is lost.")
             if version > FORMAT_VERSION:
                 raise InputError(f"{root}: written by a later convpipe (workspace format {version}). Upgrade convpipe.")
         return cls(root)
@@ -89,6 +91,10 @@ class Workspace:
     @property
     def packs(self) -> Packs:
         return Packs(self.root / "packs")
+
+    @property
+    def secrets(self) -> Secrets:
+        return Secrets(self.root / SECRETS)
 
     @property
     def runs(self) -> Path:

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from made_up_boxes import SCENES, SMALL, write_layout
 import convpipe
 from convpipe.components.runtime.startup import start_tensorflow
 
+os.environ["XDG_CONFIG_HOME"] = tempfile.mkdtemp()  # face models keep a secret there
 start_tensorflow()  # before any test module imports it, so that it is set up as the command sets it up
 
 SHARED = (Path(__file__).resolve().parents[2] / "shared" / "data").resolve()

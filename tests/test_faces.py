@@ -1,5 +1,6 @@
 """The face task, and the commands that use its models."""
 
+import gzip
 import json
 import shutil
 import stat
@@ -13,8 +14,11 @@ from made_up import index_of, photo, save
 from PIL import Image
 
 import convpipe
+from convpipe.components.export.evidence import Evidence
+from convpipe.components.inference.manifest import seal
 from convpipe.components.tasks import task_named
 from convpipe.components.tasks.base.spec import ModelSpec
+from convpipe.components.tasks.face.labels import identity_of
 
 FACE = {"task": "face", "model.backbone": "resnet8", "model.input_size": 16, "train.steps": 40, "train.batch_size": 16}
 FACE |= {"data.splits": {"validation": 0.35}}  # with only a few people there, the threshold is cautious
@@ -131,6 +135,7 @@ def test_a_gallery(cli, face, strangers, classifier):
     assert cli("faces", "enroll", "g", "Ann", first["p100"], "--model", "model")[0] == 0
     manifest = Path("model/assets.extra/convpipe.json")
     manifest.write_text(manifest.read_text().replace('"id": "', '"id": "x-'))
+    seal(Path("model"))
     assert "not made with it" in cli("faces", "enroll", "g", "Bo", first["p101"], "--model", "model")[2]
     shutil.rmtree("model")
     before = Path("g").read_bytes()
@@ -184,3 +189,38 @@ def test_retraining_with_new_people_passes_the_gate_and_converts(people):
     convpipe.run("data", settings)
     write_people(Path("data"), range(50, 60))
     assert Path(convpipe.run("data", settings).pushed).name == "2"
+
+
+def confirmed_names(export):
+    """Those of p0 to p59 that a guess confirms in any file of the export."""
+    files = (path for path in Path(export).rglob("*") if path.is_file())
+    text = b"".join(gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes() for path in files)
+    return [number for number in range(60) if identity_of(f"p{number}").encode() in text]
+
+
+def test_no_guessed_name_can_be_tested_and_a_warm_start_still_knows_its_people(people):
+    settings = FACE | {"model.name": "arcface", "train.steps": 10, "push.to": "served", "model.weights": "serving"}
+    first = convpipe.run(people, settings)
+    trained = {one.name.partition("/")[0] for one in index_of(first).split("train")}
+    data = write_people(Path("data"), range(50, 60))
+    for number in range(40):  # the same people, in new photos
+        for more in range(3):
+            save(photo([9, number, more], size=(40, 40)), data / f"p{number}/{more}.png")
+    second = convpipe.run(data, settings | {"data.split_seed": 1}, "another", push=False)
+    assert confirmed_names(first.pushed) == confirmed_names(second.export) == []
+    tested = {one.id for one in Evidence.load(Path(second.export)).test}
+    assert trained.isdisjoint(
+        one.name.partition("/")[0] for one in index_of(second).examples if one.record.id in tested
+    )
+
+
+def test_without_the_secret_nothing_is_measured(face, strangers, monkeypatch, tmp_path):
+    export, secret = shutil.copytree(face.export, "export"), next(Path(face.export).parents[3].glob("secrets/*"))
+    assert stat.S_IMODE(secret.stat().st_mode) == 0o600
+    save(photo(9), strangers / index_of(face).split("train")[0].name.partition("/")[0] / "new.png")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    with pytest.raises(convpipe.InputError, match="Set CONVPIPE_SECRET"):
+        convpipe.evaluate(export, strangers)
+    for text, trained_on in ((secret.read_text(), 1), ("none", 0)):
+        monkeypatch.setenv("CONVPIPE_SECRET", text)
+        assert convpipe.evaluate(export, strangers).examples["trained_on"] == trained_on

@@ -212,10 +212,3 @@ def test_the_search_finds_every_planted_neighbour(total):
     pairs, distances = near_duplicates.nearest(sketches, 2)
     assert pairs.tolist() == [[number, total - planted + number] for number in range(planted)]
     assert distances == pytest.approx((5 / 3) ** 0.5, abs=0.25)
-
-
-def test_twelve_bits_in_a_file_of_sixteen_are_noticed_and_not_taken_for_copies(data):
-    for number in range(24):
-        values = np.asarray(photo(number).convert("L"), np.uint16) * 15
-        save(Image.fromarray(values), data / f"{number % 2}/{number}.png")
-    assert findings(convpipe.run(data, until="validate"), data) == [("dark", ".")]

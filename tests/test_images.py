@@ -1,6 +1,7 @@
 """Pillow reads files and the export decodes in its graph; these tests keep the two in agreement."""
 
 import io
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,8 +12,11 @@ from PIL import Image, ImageOps
 from convpipe.components.errors import Unreadable
 from convpipe.components.ops import graph_decoding, images
 from convpipe.components.ops.canvas import Canvas
+from convpipe.components.ops.pixels import ALL_LEVELS, Decoding
 
-in_graph = tf.function(graph_decoding.decode, input_signature=[tf.TensorSpec([], tf.string)], autograph=False)
+in_graph = tf.function(
+    partial(graph_decoding.decode, decoding=Decoding()), input_signature=[tf.TensorSpec([], tf.string)], autograph=False
+)
 
 
 def awkward_files(shared):
@@ -47,9 +51,14 @@ def test_awkward_files_equal_pillows_upright_picture(shared):
     for path in awkward_files(shared):
         with Image.open(path) as opened:
             upright = ImageOps.exif_transpose(opened)
-        deep = upright.mode.startswith("I")
-        expected = np.asarray(upright)[..., None] / 257 if deep else np.asarray(upright.convert("RGB"), float)
-        assert np.abs(np.asarray(images.decode(path.read_bytes())) - expected).max() <= deep, path.name
+        if upright.mode.startswith("I"):
+            expected = np.asarray(upright)[..., None] / 257
+            expected[np.asarray(upright) == upright.info.get("transparency")] = 255
+        else:
+            white = Image.new("RGBA", upright.size, "white")
+            expected = np.asarray(Image.alpha_composite(white, upright.convert("RGBA")), float)[..., :3]
+        decoded = np.asarray(images.decode(path.read_bytes(), decoding=Decoding(levels=ALL_LEVELS)))
+        assert np.abs(decoded - expected).max() <= (not images.is_plain(path.read_bytes())), path.name
 
 
 def test_the_graph_agrees_with_pillow_or_refuses(shared):

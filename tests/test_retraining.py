@@ -10,9 +10,9 @@ from made_up import COLOURS, QUICK, as_options, index_of, photo, save, stage, we
 from made_up_boxes import SMALL
 
 import convpipe
-from convpipe.components.inference.manifest import MANIFEST, Manifest
+from convpipe.components.export.evidence import Evidence
+from convpipe.components.inference.manifest import MANIFEST, Manifest, seal
 from convpipe.components.registry.folder import ServingFolder
-from convpipe.components.registry.gate.contenders import contender
 from convpipe.components.registry.gate.floors import broken_floors
 from convpipe.pipeline.workspace import Workspace
 
@@ -133,8 +133,9 @@ def test_no_figure_includes_what_an_ancestor_trained_on(classifier, colours):
     result = convpipe.run(colours, QUICK | {"model.weights": classifier.pushed, "data.split_seed": 3})
     seen, exported = convpipe.load(classifier.export).trained_on(), convpipe.load(result.export)
     fresh = {one.record.id for one in index_of(result).split("test")} - seen
-    scored = contender(1, exported.path, Workspace.open(None).packs).tested_on
-    assert {one.record.id for one in scored} == fresh and len(fresh) < result.data["examples"]["test"]
+    assert {one.id for one in Evidence.load(exported.path).test} == fresh and len(fresh) < result.data["examples"][
+        "test"
+    ]
     assert seen < exported.trained_on() and "leak" in {one["kind"] for one in result.data["findings"]}
 
 
@@ -177,6 +178,7 @@ def publish_models(export, names):
     for name in names:
         shutil.copytree(export, name)
         (name / MANIFEST).write_text((name / MANIFEST).read_text().replace('",\n  "plan"', f'{name}",\n  "plan"'))
+        seal(name)
         with folder.locked():
             folder.publish(name, Event(folder.newest() + 1, Manifest.load(name).model_id, [folder.newest() + 1]))
     return folder
@@ -255,5 +257,6 @@ def test_the_same_weights_are_pushed_in_a_new_format_or_with_other_class_names(
     assert Path(convpipe.run(colours, settings).pushed).name == "2"
     manifest = Path("served/2") / MANIFEST
     manifest.write_text(manifest.read_text().replace('"red"', '"rouge"'))
+    seal(Path("served/2"))
     with pytest.raises(convpipe.Refused, match="lacks 1 class"):
         convpipe.run(colours, settings)

@@ -1,11 +1,14 @@
 import base64
 import io
 import re
+import select
 import shutil
 import signal
+import socket
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import httpx
@@ -209,3 +212,26 @@ def test_the_command_binds_loopback_and_ends_on_sigterm(cli, classifier):
         finally:
             server.terminate()
         assert server.wait(30) in (0, -signal.SIGTERM) and "Traceback" not in server.stderr.read()
+
+
+def test_stalled_uploads_make_room_for_predictions(classifier, monkeypatch):
+    monkeypatch.setattr("convpipe.components.server.body.FULL_BODIES", 1)  # 16 MiB in all
+    with serving(Path(classifier.export)) as address, ExitStack() as stack:
+        stalled = []
+        for _ in range(17):
+            stalled.append(stack.enter_context(socket.create_connection(("127.0.0.1", httpx.URL(address).port), 30)))
+            stalled[-1].sendall(
+                b"POST /predict HTTP/1.1\r\nHost: a\r\nContent-Length: 1048576\r\n\r\n" + bytes(2**20 - 1)
+            )
+        reply = httpx.post(f"{address}/predict", content=FILES["red"], trust_env=False, timeout=60)
+        assert reply.json()["label"] == "red"
+        assert select.select(stalled, [], [], 30)[0][0].recv(12) == b"HTTP/1.1 408"
+
+
+def test_an_unknown_parameter_and_an_absurd_version_are_the_clients_fault(client):
+    for path in ("/predict?conf=0.9", "/predict?threshold=0.1&threshold=0.9", f"{PREDICT}?threshold=0.9"):
+        reply = client.post(path, content=FILES["red"])
+        assert reply.status_code == 400 and "query parameter" in reply.json()["error"]
+    assert "picture" not in client.post("/predict?draw=false", content=FILES["red"]).json()
+    assert client.get(f"/v1/models/photos/versions/{'9' * 5000}").status_code == 404
+    assert client.post(f"/v1/models/photos/versions/{'9' * 5000}:predict", json={}).status_code == 404

@@ -14,10 +14,13 @@ from conftest import unavailable
 from local_server import serving
 from made_up import COLOURS, QUICK, as_options, photo, save, write_classes
 from made_up_boxes import SCENES, SMALL, write_layout
-from test_faces import FACE, write_people
+from test_faces import FACE, confirmed_names, write_people
+from test_pixels import drawing
+from test_same_pictures import change_all, encode_again, splits
 
 import convpipe
 from convpipe.components.data.examples import Index
+from convpipe.pipeline.result import Result
 
 RELEASE = "384cda6"
 ROOT = Path(__file__).resolve().parents[1]
@@ -54,6 +57,9 @@ def released(tmp_path_factory):
 
     write_classes(home / "colours", 30), write_layout(home / "boxes", "coco roboflow", SCENES)
     write_people(home / "people", range(40)), write_people(home / "new", range(100, 104))
+    for number in range(12):
+        save(drawing("solid" if number % 2 else "hollow", number), home / f"drawings/{number % 2}/{number}.png")
+    old("run", "drawings", "--until", "validate", "--workspace", "drawn")
     said = {"first": old("run", "colours", *options("colours"))[0]}
     add_photos(home / "colours", 1)
     said |= {name: old("run", name, *options(name))[0] for name in SETTINGS}
@@ -69,6 +75,7 @@ def released(tmp_path_factory):
         )
     said["identify"] = old("faces", "identify", "door.gallery", "new")
     said["predict"] = {name: old("predict", said[name]["pushed"], "boxes/test") for name in SETTINGS}
+    said["clear"] = old("predict", said["colours"]["pushed"], "drawings")
     said["runs"] = old("runs")[0]
     assert not list(home.rglob("written.json")), "today's code made these"
     return home, shutil.copytree(home, home.with_name("copy")), said
@@ -138,13 +145,13 @@ def test_a_schedule_trains_and_pushes_nothing(cli, said, name):
 
 def test_a_warm_start_the_gate_rollback_and_gc(cli, said):
     folder = Path(said["colours"]["pushed"]).parent
-    splits = {one.name: one.split for one in Index.load(Path(said["colours"]["stages"][1]["path"])).examples}
+    before = {one.name: one.split for one in Index.load(Path(said["colours"]["stages"][1]["path"])).examples}
     add_photos(Path("colours"), 2)
     (third,) = lines(cli, "run", "colours", *options("colours"))
     assert third["pushed"] == str(folder / "3") and "Against version 2" in Path(third["report"]).read_text()
     assert convpipe.load(folder / "2").trained_on() < convpipe.load(folder).trained_on()
     assert (
-        splits.items() <= {one.name: one.split for one in Index.load(Path(third["stages"][1]["path"])).examples}.items()
+        before.items() <= {one.name: one.split for one in Index.load(Path(third["stages"][1]["path"])).examples}.items()
     )
 
     status, _, err = cli("run", "boxes", *options("boxes"), "--set", "train.steps=2")
@@ -156,3 +163,29 @@ def test_a_warm_start_the_gate_rollback_and_gc(cli, said):
     for name in SETTINGS:
         assert lines(cli, "predict", Path(said[name]["pushed"]).parent, "boxes/test") == said["predict"][name]
     assert lines(cli, "evaluate", folder, "colours")[0]["metrics"]["accuracy"] > 0.9
+
+
+def test_an_old_export_keeps_its_decoding_and_transparent_images_are_stored_again(cli, said):
+    assert lines(cli, "predict", said["colours"]["pushed"], "drawings") == said["clear"]
+    assert sum(convpipe.run("drawings", workspace="drawn", until="validate").data["examples"].values()) == 12
+    plain = set(Path("convpipe-workspace/packs").rglob("*.tfrecord"))
+    convpipe.run("colours", until="validate")
+    assert set(Path("convpipe-workspace/packs").rglob("*.tfrecord")) == plain
+
+
+def test_images_keep_their_splits_and_count_as_trained_on_when_their_files_change(said):
+    before = splits(Result(**said["colours"]))
+    change_all("colours", encode_again)
+    assert splits(convpipe.run("colours", until="validate")) == before
+    found = convpipe.evaluate(said["colours"]["pushed"], "colours").examples
+    assert found["trained_on"] >= said["colours"]["data"]["examples"]["train"] and found["scored"] > 20
+
+
+def test_a_warm_start_passes_on_no_hash_of_a_name(said):
+    assert len(confirmed_names(said["people"]["pushed"])) > 10
+    write_people(Path("others"), range(100, 130))
+    result = convpipe.run("others", FACE | {"model.weights": said["people"]["pushed"]})
+    assert confirmed_names(result.export) == []
+    assert (
+        convpipe.evaluate(result.export, "people").examples["trained_on"] == said["people"]["data"]["examples"]["train"]
+    )

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from convpipe.components.data.examples import Example
 
@@ -22,3 +22,9 @@ def images_by_class(examples: Iterable[Example]) -> Counter[str]:
 
 def identities_of(examples: Iterable[Example]) -> set[str]:
     return {example.labels.identity for example in examples if example.labels.identity}
+
+
+def in_order(names: Sequence[str], first: Sequence[str]) -> list[str]:
+    """Those that `first` has come first, in its order. The others keep theirs."""
+    wanted = set(names)
+    return [name for name in dict.fromkeys([*first, *names]) if name in wanted]

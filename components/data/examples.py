@@ -11,11 +11,13 @@ from pydantic import Field
 
 from convpipe.components.files import read_json, write_json
 from convpipe.components.ops.images import SUFFIXES
+from convpipe.components.ops.pixels import Levels
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = ("train", "validation", "test")
 PRECEDENCE: tuple[Split | None, ...] = ("test", "validation", "train", None)  # a leak is dropped from the later
 LISTING_FILE = "listing.json.gz"
+PACKS_USED = "packs.json"  # beside an index
 UNLABELLED = "unlabelled"  # in place of a task, for data that needs no labels
 FRACTIONS = (1.0, 1.0)
 Shard = dict[str, str | int]
@@ -94,6 +96,9 @@ class Listing:
     containers: dict[str, str] = field(default_factory=dict)  # path -> content id
     findings: list[Finding] = field(default_factory=list)
     modality: Annotated[str, Field(alias="kind")] = "image"
+    classes: list[str] = field(default_factory=list)  # in the order that the data states, if it does
+    # The entries that have no box or point where the format cannot say whether they were labelled. None: not recorded.
+    undecided: list[str] | None = None
 
     @classmethod
     def load(cls, folder: Path) -> "Listing":
@@ -120,6 +125,7 @@ class Record:
     reduced: Location | None = None  # a copy within data.max_side, which is quicker to train on
     reduced_side: int = 0
     shape: tuple[int, ...] = ()  # of a signal or a volume, with its channels; height and width are its first two
+    levels: Levels | None = None  # the least and the greatest value of a 16-bit image
 
     @property
     def modality(self) -> str:
@@ -137,7 +143,7 @@ class Example:
     split: Split | None
     record: Record
     group: str | None = None
-    copies: tuple[str, ...] = ()  # the content ids of resized or re-encoded copies, which it stands for
+    copies: tuple[str, ...] = ()  # the content ids of the copies that it stands for, and those that it had before
 
     def in_split(self, split: Split | None) -> "Example":
         return Example(self.name, self.labels, split, self.record, self.group, self.copies)  # `replace` is slow
@@ -168,6 +174,7 @@ class Index:
 
     def save(self, folder: Path) -> None:
         write_json(folder / "index.json.gz", self)
+        write_json(folder / PACKS_USED, sorted({example.record.original.pack for example in self.examples}), list[str])
 
     @classmethod
     def load(cls, folder: Path) -> "Index":

@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
+from typing import TypeVar
 
 from convpipe.components.data.examples import PRECEDENCE, Example, Finding, Split
 from convpipe.components.data.settings import Shares
@@ -12,6 +13,7 @@ from convpipe.components.errors import InputError
 
 ROBOFLOW = re.compile(r"([^/]+)\.rf\.[0-9a-zA-Z]+\.\w+$")
 Bond = tuple[int, str]  # what ties examples together; the lowest names the group
+T = TypeVar("T", str, Bond)
 MANY_LOOKALIKES, LOOKALIKE_SHARE = 5, 0.1  # of the held-out images
 
 
@@ -38,34 +40,45 @@ def with_groups(examples: Sequence[Example], group_by: str | None) -> tuple[list
     return list(examples), [Finding("leak", example.name, message) for example in examples if not example.group]
 
 
-def group_keys(examples: Sequence[Example], originals: Mapping[str, str]) -> dict[str, str]:
+def linked(pairs: Iterable[tuple[T, T]]) -> dict[T, T]:
+    """For each member of a pair, the least of all that pairs join it with (union-find)."""
+    parents: dict[T, T] = {}
+
+    def root(member: T) -> T:
+        while (parent := parents.setdefault(member, member)) != member:
+            parents[member] = member = parents[parent]
+        return member
+
+    for pair in pairs:
+        first, second = sorted(map(root, pair))
+        parents[second] = first
+    return {member: root(member) for member in parents}
+
+
+def group_keys(examples: Sequence[Example], photos: Mapping[str, str]) -> dict[str, str]:
     """For each content id, a key that it shares with its copies, variants and group, and with theirs in turn.
 
-    It stays the same as members come and go: a group's name where there is one, or else the picture's content id.
+    It stays the same as members come and go: a group's name where there is one, or else the photo's content id.
     """
-    parents: dict[Bond, Bond] = {}
-
-    def root(bond: Bond) -> Bond:
-        while bond in parents:
-            parents[bond] = parents.get(parents[bond], parents[bond])
-            bond = parents[bond]
-        return bond
-
-    pictures = {example.record.id: (3, originals.get(example.record.id, example.record.id)) for example in examples}
-    for example in examples:
-        named = enumerate(
-            (example.labels.identity, example.group and f"group:{example.group}", _roboflow_source(example))
-        )
-        first, *others = sorted(
-            {root(pictures[example.record.id]), *(root((rank, name)) for rank, name in named if name)}
-        )
-        parents |= dict.fromkeys(others, first)
-    return {content: root(picture)[1] for content, picture in pictures.items()}
+    pictures = {example.record.id: (3, photos.get(example.record.id, example.record.id)) for example in examples}
+    roots = linked(
+        (pictures[one.record.id], (rank, name))
+        for one in examples
+        for rank, name in enumerate((one.labels.identity, one.group and f"group:{one.group}", _roboflow_source(one)))
+        if name
+    )
+    return {content: roots.get(picture, picture)[1] for content, picture in pictures.items()}
 
 
 def split_by_group(
-    examples: Sequence[Example], keys: Mapping[str, str], shares: Shares, seed: int
+    examples: Sequence[Example],
+    keys: Mapping[str, str],
+    split_keys: Mapping[str, str],
+    classes: Set[str],
+    shares: Shares,
+    seed: int,
 ) -> tuple[list[Example], list[Finding]]:
+    """Each of `classes` gets its share of every split."""
     by_key = defaultdict(list)
     for example in examples:
         by_key[keys[example.record.id]].append(example)
@@ -74,21 +87,18 @@ def split_by_group(
         first = min(members, key=lambda member: PRECEDENCE.index(member.split))
         staying = [member for member in members if member.split in (None, first.split)]
         findings += [_leak(member, first) for member in members if member.split not in (None, first.split)]
-        groups.append(
-            Group(key, frozenset(name for member in staying for name in member.labels.class_names()), first.split)
-        )
+        names = frozenset(name for member in staying for name in member.labels.class_names() if name in classes)
+        groups.append(Group(key, names, first.split, split_keys.get(key)))
         kept += [(member, key) for member in staying]
     splits = assign(groups, shares, seed)
-    # In the order of their content, so that renaming files does not change the batches.
-    kept.sort(key=lambda pair: pair[0].record.id)
     return [example.in_split(splits[key]) for example, key in kept], findings
 
 
-def without_foreign_splits(examples: Sequence[Example]) -> tuple[list[Example], list[Finding]]:
+def without_foreign_splits(examples: Sequence[Example], known: Set[str]) -> tuple[list[Example], list[Finding]]:
     """A given held-out split with none of the training classes, such as test/unknown/, cannot judge anything."""
     classes: dict[Split | None, set[str]] = defaultdict(set)
     for example in examples:
-        classes[example.split].update(example.labels.class_names())
+        classes[example.split].update(known & set(example.labels.class_names()))
     trained = classes["train"] | classes[None]
     foreign = {split for split in ("validation", "test") if trained and not classes[split] & trained}
     message = (
@@ -112,8 +122,8 @@ def lookalike_findings(examples: Sequence[Example], pairs: list[tuple[str, str]]
     name, twin = min(twins.items())
     message = (
         f"{len(twins):,} of the {held_out:,} validation and test images look almost like a training image, as this "
-        f"one does like {twin}. If they are frames of one video or scene, the figures will be too good: "
-        "set data.group_by to keep each in one split."
+        f"one does like {twin}. So the figures are for these scenes. To measure on new ones, say with data.group_by "
+        "which video or scene each image is from."
     )
     return [Finding("leak", name, message, other=twin)]
 
@@ -125,7 +135,11 @@ def _roboflow_source(example: Example) -> str | None:
 
 
 def _leak(example: Example, kept: Example) -> Finding:
-    bond = f"In the group '{example.group}' with" if example.group else "A variant of the same photo as"
+    bond = (
+        f"In the group '{example.group}' with"
+        if example.group
+        else "A mirrored, turned, cropped or augmented copy of the same photo as"
+    )
     bond = "Of the same identity as" if example.labels.identity else bond
     message = f"{bond} {kept.name}, which the {kept.split} split has, so it is left out of {example.split}."
     return Finding("leak", example.name, f"{message} Keep them in one split.", other=kept.name)

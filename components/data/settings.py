@@ -36,7 +36,9 @@ class DataSettings(Settings):
     split_seed: int = 0
     """Another one draws other splits."""
     classes: list[str] | None = Field(None, min_length=1)
-    """The classes to use, in this order. Default: all, sorted."""
+    """The classes to use, in this order. Default: all, in [the order that they have](data.md#classes)."""
+    empty_images: Literal["background", "skip"] | None = None
+    """What [an image without a box](data.md#images-without-a-box) is, where the data leaves that open."""
     group_by: str | None = Field(None, min_length=1)
     """A pattern on the path, or a CSV column; each group stays in one split."""
     max_bad: float = Field(0.2, ge=0, le=1)

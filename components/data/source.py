@@ -27,6 +27,7 @@ class Source:
     group_by: str | None = None  # a reader of tables fills `Entry.group` if it has such a column
     modality: str | None = None  # what the rows of an array are, where the user says
     wanted: str | None = None  # the task whose labels are looked for, if that is known
+    empty_images: str | None = None  # the setting
 
     def named(self, scheme: str) -> str | None:
         return self.target.removeprefix(scheme) if self.target.startswith(scheme) else None

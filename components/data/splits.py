@@ -1,7 +1,7 @@
 """Which split a group of examples belongs to.
 
 A hash puts each group on a line from 0 to 1: test takes the low end, validation the high end, train the middle.
-Nothing is remembered, and a group stays put while others come and go.
+So a group stays put while others come and go.
 """
 
 import hashlib
@@ -20,6 +20,7 @@ class Group:
     key: str
     classes: frozenset[str]
     given: Split | None = None
+    split_key: str | None = None  # hashed in place of `key`; see `Picture.split_key`
 
 
 def assign(groups: Sequence[Group], shares: Shares, seed: int) -> dict[str, Split]:
@@ -31,7 +32,9 @@ def assign(groups: Sequence[Group], shares: Shares, seed: int) -> dict[str, Spli
     fewest = 1 if has_classes else 2  # without classes the groups are identities, and one is compared with none
     splits: dict[str, Split] = {}
     members: dict[str, list[str]] = defaultdict(list)
-    for place, group in sorted(((_place(group.key, seed), group) for group in groups), key=lambda pair: pair[0]):
+    for place, group in sorted(
+        ((_place(group.split_key or group.key, seed), group) for group in groups), key=lambda pair: pair[0]
+    ):
         if group.given in ("validation", "test"):
             splits[group.key] = group.given
             continue

@@ -6,12 +6,11 @@ from pathlib import Path
 
 from convpipe.components.figures.blocks import Table, table
 from convpipe.components.files import write_packed
-from convpipe.components.inference.manifest import Manifest
+from convpipe.components.inference.manifest import CARD, Manifest
 from convpipe.components.models import architecture_named
 from convpipe.components.tasks import task_named
 from convpipe.components.transforms.filters import STEPS
 
-CARD = "MODEL_CARD.md"
 CAUTION = (
     "The figures hold for data like that of the test split. The model cannot tell that an input is unlike it, "
     "and will answer all the same."
@@ -29,7 +28,7 @@ def write_card(folder: Path, manifest: Manifest, signatures: Table, others: Sequ
             _origin(manifest) + ("" if spec.inherited is None else "; carried on from an earlier export"),
         ],
         ["filters inside", ", ".join(map(STEPS.name_of, spec.preprocess)) or "none"],
-        ["it discloses", f"{task_named(spec.task).models.discloses}; hashes of the data's files"],
+        ["it discloses", f"{task_named(spec.task).models.discloses}; hashes of the data's files and pictures"],
         ["export", manifest.id],
     ]
     by_class = [[name, *(values.get(name) for values in manifest.by_class.values())] for name in spec.classes]

@@ -6,7 +6,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 
 from convpipe.components.data.examples import Example
@@ -17,14 +16,14 @@ from convpipe.components.export.measurement import Measurement, latency
 from convpipe.components.export.parity import check_parity
 from convpipe.components.export.portable_graph import GraphInputs, PortableGraph, Runner
 from convpipe.components.files import write_json, write_packed
-from convpipe.components.inference.manifest import KERAS_FILE
+from convpipe.components.inference.manifest import load_keras_model
 from convpipe.components.inference.model import Model
 from convpipe.components.inference.predictor import Predictor, Prepared
 from convpipe.components.ops.canvas import PADDING
 from convpipe.components.tasks.base.prediction import CLASS_OUTPUTS
 from convpipe.components.tasks.base.task import Task
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION = "model.json"
 MOST_LOSS = 0.02  # of a headline metric
 QUANTISATION_SAMPLES = 100
@@ -40,7 +39,7 @@ class HeldOutData:
     packs: Packs
 
     def values(self, examples: Sequence[Example], model: Model) -> Iterator[np.ndarray]:
-        return (model.modality.decode(self.packs.original(example.record)) for example in examples)
+        return (model.modality.original(self.packs, example.record) for example in examples)
 
 
 class ConvertedGraph:
@@ -60,7 +59,7 @@ def write_portable(name: str, model: Model, data: HeldOutData, folder: Path) -> 
     """Nothing is written unless the checks pass."""
     target = FORMATS[name]
     runtime = import_module(target.module)
-    stored = keras.saving.load_model(model.path / KERAS_FILE, compile=False)
+    stored = load_keras_model(model.path)
     graph = PortableGraph(stored, model.task.network(model.spec), model.calibration)
     some = sorted(data.validation, key=lambda example: example.record.id)[:QUANTISATION_SAMPLES]
     samples = [_graph_inputs(model.prepare(one)) for one in data.values(some, model)] if target.int8 else None
@@ -129,6 +128,8 @@ def _description(name: str, model: Model, outputs: list[str]) -> dict[str, Any]:
         "input_size": model.spec.input_size,
         "kind": model.modality.name,
         "resize": "linear with antialiasing; an image is upright RGB in 0..255",
+        "transparency": "white" if model.spec.decoding.composite else "dropped",
+        "levels": model.spec.decoding.levels,
         "letterbox": model.modality.letterbox,
         "padding": PADDING,
         "outputs": sorted(outputs),

@@ -1,25 +1,32 @@
 """What an export says of itself, and how exports lie in a serving folder."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
+from convpipe.components.checksums import verify_checksums, write_checksums
 from convpipe.components.data.examples import content_id
-from convpipe.components.errors import InputError
-from convpipe.components.files import read_json, write_json, write_packed
+from convpipe.components.errors import Damaged, InputError
+from convpipe.components.files import read_cache, read_json, write_json, write_packed
 from convpipe.components.metrics.values import ClassMetrics, Metrics
 from convpipe.components.tasks.base.prediction import Calibration
 from convpipe.components.tasks.base.spec import ModelSpec
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # TensorFlow and TensorFlow Serving leave this folder of a SavedModel alone.
 MANIFEST = Path("assets.extra/convpipe.json")
 TRAINED_ON = Path("assets.extra/trained_on.txt")
+CHECKSUMS = Path("assets.extra/checksums.json")
+CARD = "MODEL_CARD.md"
 KERAS_FILE = "model.keras"
+GRAPH_FILES = ("saved_model.pb", "variables/")
 SAVED_MODEL = "saved_model"  # its folder in the artifact of the export stage
+REMEDY = "Use another version, or restore this one. In a serving folder, `convpipe rollback` serves the one before."
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,7 @@ class Manifest:
     metrics: Metrics
     by_class: ClassMetrics = field(default_factory=dict)
     format_version: int = FORMAT_VERSION
+    secret: str | None = None  # the id of the one that blinds its identities
 
     @property
     def model_id(self) -> str:
@@ -41,15 +49,55 @@ class Manifest:
 
     @classmethod
     def load(cls, export: Path) -> "Manifest":
-        version = json.loads((export / MANIFEST).read_bytes())["format_version"]
-        if version > FORMAT_VERSION:
+        stated = read_cache(export / MANIFEST, _Versioned)
+        if stated and (version := stated.format_version) > FORMAT_VERSION:
             raise InputError(f"{export}: written by a later convpipe (export format {version}). Upgrade convpipe.")
-        return read_json(export / MANIFEST, cls)
+        with reading(export, MANIFEST):
+            return read_json(export / MANIFEST, cls)
 
 
-def read_trained_on(folder: Path) -> set[str]:
-    """The content ids of the images that the weights of an export, or of a build artifact, have seen."""
-    return set((folder / TRAINED_ON).read_text().split())
+@dataclass(frozen=True)
+class _Versioned:
+    format_version: int
+
+
+def seal(export: Path) -> None:
+    """Record the checksums of a finished export. Its model cards are the user's to edit."""
+    write_checksums(export, CHECKSUMS, (path for path in export.rglob("*") if path.name != CARD))
+
+
+def verify(export: Path, *files: Path | str) -> None:
+    """Raise Damaged unless the files whose paths start so, or else all, are as written. Format 1 has no checksums."""
+    try:
+        if (export / CHECKSUMS).exists():
+            verify_checksums(export, CHECKSUMS, tuple(Path(file).as_posix() for file in files) or ("",))
+    except Damaged as error:
+        raise Damaged(error.path, REMEDY) from error
+
+
+@contextmanager
+def reading(export: Path, *files: Path | str) -> Iterator[None]:
+    """Around the loading of these files of an export. Each library has its own errors for a damaged one."""
+    verify(export, *files)
+    try:
+        yield
+    except (MemoryError, PermissionError):
+        raise
+    except Exception as error:
+        raise Damaged(export / files[0], REMEDY) from error
+
+
+def load_keras_model(export: Path) -> Any:
+    import keras
+
+    with reading(export, KERAS_FILE):
+        return keras.saving.load_model(export / KERAS_FILE, compile=False)
+
+
+def read_trained_on(export: Path) -> set[str]:
+    """The marks of the examples that the weights have seen; see `Example.marks`."""
+    with reading(export, TRAINED_ON):
+        return set((export / TRAINED_ON).read_text().split())
 
 
 def write_trained_on(folder: Path, ids: set[str]) -> None:

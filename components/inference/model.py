@@ -10,7 +10,7 @@ from typing import Any
 from PIL import Image
 
 from convpipe.components.inference.inputs import Input, LazyInput, open_all
-from convpipe.components.inference.manifest import Manifest, find_export, read_trained_on
+from convpipe.components.inference.manifest import GRAPH_FILES, Manifest, find_export, read_trained_on, reading
 from convpipe.components.inference.predictor import Predictor, Prepared
 from convpipe.components.runtime.startup import start_tensorflow
 from convpipe.components.tasks.base.prediction import Prediction
@@ -83,7 +83,7 @@ def _load_graph(export: Path) -> Any:
     import tensorflow as tf
 
     # Through a link, since TensorFlow reads the path as a pattern, and finds nothing in a folder such as "photos [2]".
-    with TemporaryDirectory() as folder:
+    with reading(export, *GRAPH_FILES), TemporaryDirectory() as folder:
         link = Path(folder, "export")
         link.symlink_to(export.resolve())
         return tf.saved_model.load(str(link))

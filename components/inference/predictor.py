@@ -69,7 +69,7 @@ class Predictor:
     def evaluate(self, examples: Sequence[Example], packs: Packs) -> EvalSet:
         """Predict on the examples' original files."""
         # One at a time, since an original may take 500 MB. Only a scorer needs it after the resizing.
-        originals = (self.modality.decode(packs.original(example.record)) for example in examples)
+        originals = (self.modality.original(packs, example.record) for example in examples)
         return self._eval_set(
             examples, ((values if self._scorer else None, self.prepare(values)) for values in originals)
         )

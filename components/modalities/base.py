@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -15,6 +15,7 @@ from PIL import Image
 from convpipe.components.data.examples import Record
 from convpipe.components.data.source import walk
 from convpipe.components.data.storage.packs import Packs
+from convpipe.components.ops.pixels import Decoding
 from convpipe.components.transforms.base import Sample, Transform, View
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class Modality(ABC):
     size: tuple[int, ...]
     channels: int = 3
     letterbox: bool = False
+    decoding: Decoding = field(default_factory=Decoding)  # of images
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -72,6 +74,10 @@ class Modality(ABC):
     @abstractmethod
     def decode(self, data: bytes) -> np.ndarray:
         """A file's content as `fit` takes it. Raises Unreadable."""
+
+    def original(self, packs: Packs, record: Record) -> np.ndarray:
+        """A stored input, decoded in full."""
+        return self.decode(packs.original(record))
 
     @abstractmethod
     def open(self, path: Path) -> Iterator[tuple[dict[str, Any], Loader]]:

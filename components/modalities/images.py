@@ -17,6 +17,7 @@ from convpipe.components.figures.values import with_heat
 from convpipe.components.modalities.base import Loader, Modality
 from convpipe.components.ops import images, video
 from convpipe.components.ops.canvas import PADDING, Canvas
+from convpipe.components.ops.pixels import Decoding, Levels, fit_levels
 from convpipe.components.transforms.apply import augment
 from convpipe.components.transforms.base import Sample, Transform, View
 
@@ -26,6 +27,10 @@ if TYPE_CHECKING:
     from convpipe.components.modalities.base import Endpoint, Predict
 
 PREVIEW_SIDE = 256
+
+
+def decoding_for(records: Sequence[Record], earlier: Levels | None = None) -> Decoding:
+    return Decoding(levels=fit_levels([record.levels for record in records if record.levels], earlier))
 
 
 class Images(Modality):
@@ -39,7 +44,9 @@ class Images(Modality):
     @classmethod
     def for_previews(cls, records: Sequence[Record], letterbox: bool) -> Modality:
         shape = np.median([(one.height, one.width) for one in records], axis=0)
-        return cls(tuple(np.ceil(shape * PREVIEW_SIDE / shape.max()).astype(int).tolist()), 3, letterbox)
+        return cls(
+            tuple(np.ceil(shape * PREVIEW_SIDE / shape.max()).astype(int).tolist()), 3, letterbox, decoding_for(records)
+        )
 
     @classmethod
     def measures(cls, records: Sequence[Record], packs: Packs) -> dict[str, np.ndarray]:
@@ -52,7 +59,11 @@ class Images(Modality):
         }
 
     def decode(self, data: bytes) -> np.ndarray:
-        return np.asarray(images.decode(data))
+        return np.asarray(images.decode_with_facts(data, None, self.decoding, strict=True).image)
+
+    def original(self, packs: Packs, record: Record) -> np.ndarray:
+        # One that turns blank still counts in the figures.
+        return np.asarray(images.decode(packs.original(record), None, self.decoding))
 
     def open(self, path: Path) -> Iterator[tuple[dict[str, Any], Loader]]:
         if path.suffix.lower() in video.SUFFIXES:
@@ -63,7 +74,7 @@ class Images(Modality):
 
     def accept(self, given: Any) -> list[np.ndarray]:
         if isinstance(given, Image.Image):
-            return [np.asarray(images.upright_rgb(given))]
+            return [np.asarray(images.upright_rgb(given, self.decoding, strict=True)[0])]
         if given.ndim == 4:
             return [pixels for one in given for pixels in self.accept(one)]
         is_picture = given.size and (given.ndim == 2 or (given.ndim == 3 and given.shape[2] in (1, 3, 4)))
@@ -76,7 +87,7 @@ class Images(Modality):
 
     def stored(self, packs: Packs, record: Record) -> Image.Image:
         height, width = self.canvas.extent(record.height, record.width)
-        return packs.image(record, height, width).resize((width, height), Image.Resampling.BILINEAR)
+        return packs.image(record, height, width, self.decoding).resize((width, height), Image.Resampling.BILINEAR)
 
     def on_canvas(self, stored: Image.Image) -> np.ndarray:
         return np.asarray(self.canvas.pad(stored))
@@ -118,7 +129,7 @@ class Images(Modality):
             return predict(fit(images), tf.tile(shape[None, 1:3], [shape[0], 1]))
 
         def prepare(data: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            image = graph_decoding.decode(data)
+            image = graph_decoding.decode(data, self.decoding)
             return fit(image[None])[0], tf.shape(image)[:2]
 
         def from_bytes(image_bytes: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -133,10 +144,10 @@ class Images(Modality):
     def request(self, data: bytes) -> tuple[np.ndarray | None, dict[str, Any]]:
         import tensorflow as tf
 
-        picture = self.decode(data)
+        picture = np.asarray(images.decode(data, None, self.decoding))
         try:
             pixels = self._graph_decode(data).numpy()
-        except tf.errors.InvalidArgumentError:  # a format that the graph refuses
+        except tf.errors.InvalidArgumentError:  # one that the graph refuses
             data, pixels = images.encode(Image.fromarray(picture)), picture
         # The decoders round CMYK differently, so they are compared apart from the network.
         alike = (
@@ -150,4 +161,5 @@ class Images(Modality):
 
         from convpipe.components.ops import graph_decoding
 
-        return tf.function(graph_decoding.decode, input_signature=[tf.TensorSpec([], tf.string)], autograph=False)
+        decode = partial(graph_decoding.decode, decoding=self.decoding)
+        return tf.function(decode, input_signature=[tf.TensorSpec([], tf.string)], autograph=False)

@@ -4,25 +4,27 @@ import io
 import struct
 import warnings
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from pi_heif import register_heif_opener
 from PIL import Image, UnidentifiedImageError
 
 from convpipe.components.errors import InputError, Unreadable
+from convpipe.components.ops.pixels import Decoding, Levels, eight_bit, opaque_rgb
 
 MAX_PIXELS = 170_000_000
 MAX_BYTES = 512 * 2**20
 TOO_MANY_BYTES = f"it is larger than {MAX_BYTES >> 20} MiB"
 # Named, so that a file's content cannot select a decoder that runs a program (EPS starts Ghostscript).
-FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
-# HEIC cannot be read. It is listed so that such photos are reported, not passed over.
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "HEIF")
 SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif"}
-    | {".pgm", ".ppm", ".pbm", ".pnm", ".heic", ".heif"}
+    | {".pgm", ".ppm", ".pbm", ".pnm", ".heic", ".heif", ".hif"}
 )
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
-ORIENTATION_TAG = 0x0112
+ORIENTATION_TAG, BITS_TAG, PLANAR_TAG = 0x0112, 0x0102, 0x011C
+USUAL = Decoding()
 UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -34,7 +36,7 @@ UPRIGHT = {
 }
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS is the limit
-warnings.filterwarnings("ignore", "Palette images with Transparency")  # alpha is dropped on purpose
+register_heif_opener()
 
 
 class Decoded(NamedTuple):
@@ -42,6 +44,7 @@ class Decoded(NamedTuple):
     width: int  # of the upright original, even where `image` came smaller
     height: int
     orientation: int
+    levels: Levels | None  # its least and greatest value, if it has 16 bits
 
 
 def read_file(path: Path) -> bytes:
@@ -64,12 +67,15 @@ def open_image(path: Path, most_side: int) -> Image.Image:
     return decoded.image.resize(size, Image.Resampling.LANCZOS)
 
 
-def decode(data: bytes, at_least: int | None = None) -> Image.Image:
+def decode(data: bytes, at_least: int | None = None, decoding: Decoding = USUAL) -> Image.Image:
     """The first frame, upright, as RGB. With `at_least`, a JPEG may come smaller, down to that many px a side."""
-    return decode_with_facts(data, at_least).image
+    return decode_with_facts(data, at_least, decoding).image
 
 
-def decode_with_facts(data: bytes, at_least: int | None = None) -> Decoded:
+def decode_with_facts(
+    data: bytes, at_least: int | None = None, decoding: Decoding = USUAL, strict: bool = False
+) -> Decoded:
+    """With `strict`, a 16-bit image that would turn blank is refused."""
     too_large = f"it has more than {MAX_PIXELS:,} pixels"
     try:
         image = Image.open(io.BytesIO(data), formats=FORMATS)
@@ -78,10 +84,11 @@ def decode_with_facts(data: bytes, at_least: int | None = None) -> Decoded:
             raise Unreadable(too_large)
         if at_least:
             image.draft(None, (at_least, at_least))
-        upright, orientation = upright_rgb(image), orientation_of(image)
-        return Decoded(upright, *((height, width) if 5 <= orientation <= 8 else (width, height)), orientation)
+        upright, levels = upright_rgb(image, decoding, strict, _sixteen_bit_colour(image, data))
+        orientation = orientation_of(image)
+        return Decoded(upright, *((height, width) if 5 <= orientation <= 8 else (width, height)), orientation, levels)
     except UnidentifiedImageError as error:
-        cause = "it is not a JPEG, PNG, WebP, BMP, GIF, TIFF, PNM or AVIF image" if data else "the file is empty"
+        cause = "it is not a JPEG, PNG, WebP, BMP, GIF, TIFF, PNM, AVIF or HEIC image" if data else "the file is empty"
         raise Unreadable(cause) from error
     except Image.DecompressionBombError as error:
         raise Unreadable(too_large) from error
@@ -91,12 +98,22 @@ def decode_with_facts(data: bytes, at_least: int | None = None) -> Decoded:
         raise Unreadable(f"the image is damaged ({error})") from error
 
 
-def upright_rgb(image: Image.Image) -> Image.Image:
+def upright_rgb(
+    image: Image.Image, decoding: Decoding, strict: bool, deep: np.ndarray | None = None
+) -> tuple[Image.Image, Levels | None]:
+    """`deep` stands for the image's own pixels."""
     image.load()
-    turn = UPRIGHT.get(orientation_of(image))
-    rgb = _eight_bit(image).convert("RGB")
+    turn, deep = UPRIGHT.get(orientation_of(image)), _sixteen_bit_grey(image) if deep is None else deep
+    shallow, levels = (image, None) if deep is None else eight_bit(deep, decoding, strict)
+    rgb = opaque_rgb(shallow, decoding)
     rgb.info = {}  # or a later save would carry the orientation that is applied here
-    return rgb if turn is None else rgb.transpose(turn)
+    return rgb if turn is None else rgb.transpose(turn), levels
+
+
+def is_plain(data: bytes) -> bool:
+    """Whether an image that can be read has 8 bits and no transparency, so that every `Decoding` gives the same."""
+    image = Image.open(io.BytesIO(data), formats=FORMATS)
+    return not (image.has_transparency_data or image.mode.startswith("I") or _has_sixteen_bit_colour(image, data))
 
 
 def orientation_of(image: Image.Image) -> int:
@@ -109,15 +126,41 @@ def orientation_of(image: Image.Image) -> int:
         return 1
 
 
-def _eight_bit(image: Image.Image) -> Image.Image:
+def _sixteen_bit_grey(image: Image.Image) -> np.ndarray | None:
     if image.mode == "F":
         raise Unreadable("its pixels are floating-point numbers of unknown range, not 8 or 16 bits")
     if not image.mode.startswith("I"):
-        return image
+        return None
     values = np.asarray(image)  # `convert` would clip these to 255
     if values.min() < 0 or values.max() > 0xFFFF:
         raise Unreadable("its pixels are signed or have more than 16 bits")
-    return Image.fromarray((values >> 8).astype(np.uint8))
+    return values[..., None]
+
+
+def _has_sixteen_bit_colour(image: Any, data: bytes) -> bool:
+    if image.format == "TIFF":
+        return image.mode in ("RGB", "RGBA") and image.tag_v2[BITS_TAG][0] == 16
+    if image.format == "PPM":
+        return image.mode == "RGB" and data.startswith(b"P6") and image.tile[0].args[-1] == 0xFFFF
+    return image.format == "PNG" and data[24] == 16 and (image.mode != "I;16" or image.has_transparency_data)
+
+
+def _sixteen_bit_colour(image: Any, data: bytes) -> np.ndarray | None:
+    """Pillow would keep only the upper 8 bits of these."""
+    if not _has_sixteen_bit_colour(image, data):
+        return None
+    if image.format == "PPM":
+        values = np.frombuffer(data, ">u2", image.height * image.width * 3, image.tile[0].offset)
+        return values.reshape(image.height, image.width, 3)
+    import imagecodecs
+
+    if image.format == "PNG":
+        return imagecodecs.png_decode(data)
+    values = imagecodecs.tiff_decode(data)
+    values = np.moveaxis(values, 0, -1) if image.tag_v2.get(PLANAR_TAG) == 2 else values
+    turn = UPRIGHT.get(image.tag_v2.get(ORIENTATION_TAG))
+    planes = (Image.fromarray(values[..., channel]) for channel in range(len(image.mode)))
+    return np.dstack([np.asarray(plane if turn is None else plane.transpose(turn)) for plane in planes])
 
 
 def encode(image: Image.Image, file_format: str = "PNG") -> bytes:

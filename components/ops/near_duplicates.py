@@ -5,7 +5,6 @@ from PIL import Image
 
 from convpipe.components.ops.images import LUMA
 
-VERSION = 2  # raise it when `same_picture` changes: workspaces keep its verdicts
 SKETCH_SIDE = 16
 SEARCHES = 4
 FARTHEST = 6.0  # grey levels; sketches further apart are of no interest
@@ -19,14 +18,16 @@ def sketch(image: Image.Image) -> np.ndarray:
     return np.asarray(image.convert("L").resize((SKETCH_SIDE, SKETCH_SIDE), Image.Resampling.BILINEAR)).ravel()
 
 
-def nearest(sketches: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+def nearest(
+    sketches: np.ndarray, count: int, farthest: float = FARTHEST, part: int = 64
+) -> tuple[np.ndarray, np.ndarray]:
     """Pairs [P, 2] of each sketch with up to `count` near ones from each of a few searches, and their RMS distances.
 
-    Each search halves the set again and again along random directions, and compares only within the last parts, so
+    Each search halves the set again and again along random directions, and compares only within parts of that size, so
     the time is N log N even where all sketches are alike. A close pair is parted by one search now and then, but
     almost never by all.
     """
-    total, part = len(sketches), 64
+    total = len(sketches)
     levels = max(0, int(np.ceil(np.log2(max(total, 1) / part))))
     generator, found = np.random.default_rng(0), [np.zeros((0, 3))]
     for _ in range(SEARCHES if levels else 1):
@@ -37,15 +38,15 @@ def nearest(sketches: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         for level in range(levels):
             order = order.reshape(2**level, -1)
             order = np.take_along_axis(order, np.argpartition(along[order, level], order.shape[1] // 2), axis=1)
-        for parts in np.array_split(order.reshape(2**levels, size), 2**levels // 128 + 1):
-            found.append(_nearest_within(sketches, parts, min(count, size)))
+        for parts in np.array_split(order.reshape(2**levels, size), min(2**levels, 2**levels * size**2 // 2**19 + 1)):
+            found.append(_nearest_within(sketches, parts, min(count, size), farthest))
     rows = np.concatenate(found)
     pairs = np.sort(rows[:, :2].astype(int), axis=1)
     _, first = np.unique(pairs[:, 0] * total + pairs[:, 1], return_index=True)
     return pairs[first], rows[first, 2]
 
 
-def _nearest_within(sketches: np.ndarray, parts: np.ndarray, count: int) -> np.ndarray:
+def _nearest_within(sketches: np.ndarray, parts: np.ndarray, count: int, farthest: float) -> np.ndarray:
     values = sketches[parts].astype(np.float32)
     values -= values[:, :1].copy()  # small numbers, for float32's sake
     squares = np.einsum("pij,pij->pi", values, values)
@@ -56,7 +57,7 @@ def _nearest_within(sketches: np.ndarray, parts: np.ndarray, count: int) -> np.n
         best = apart.argmin(axis=2)[..., None]
         distances = np.sqrt(np.maximum(np.take_along_axis(apart, best, axis=2), 0) / sketches.shape[1])
         others = np.take_along_axis(parts, best[..., 0], axis=1)
-        found.append(np.stack([parts, others, distances[..., 0]], axis=-1)[distances[..., 0] <= FARTHEST])
+        found.append(np.stack([parts, others, distances[..., 0]], axis=-1)[distances[..., 0] <= farthest])
         np.put_along_axis(apart, best, np.inf, axis=2)
     return np.concatenate([np.zeros((0, 3)), *found])
 

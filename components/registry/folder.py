@@ -6,16 +6,28 @@ Each version carries the folder's history up to itself, so one rename publishes 
 import errno
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
 from filelock import FileLock
 
-from convpipe.components.errors import InputError
-from convpipe.components.files import publish, read_json, write_json
-from convpipe.components.inference.manifest import MANIFEST, Manifest, versions
+from convpipe.components.errors import Damaged, InputError
+from convpipe.components.export.evidence import Evidence
+from convpipe.components.files import publish, read_cache, read_json, write_json
+from convpipe.components.inference.manifest import (
+    CHECKSUMS,
+    MANIFEST,
+    Manifest,
+    load_keras_model,
+    read_trained_on,
+    reading,
+    seal,
+    verify,
+    versions,
+)
+from convpipe.components.inference.model import Model
 
 HISTORY = Path("assets.extra/history.json")
 REFUSED = ".refused.json"
@@ -59,8 +71,24 @@ class ServingFolder:
         return {number: path for number, path in versions(self.path).items() if (path / MANIFEST).is_file()}
 
     def history(self) -> list[Event]:
-        files = [path / HISTORY for path in self.exports().values() if (path / HISTORY).exists()]
-        return read_json(files[-1], list[Event]) if files else []
+        """As the newest version tells it whose copy is sound."""
+        for export in reversed(self.exports().values()):
+            with suppress(Damaged), reading(export, HISTORY):
+                return read_json(export / HISTORY, list[Event])
+        return []
+
+    def classes(self) -> list[str]:
+        manifests = filter(None, map(_sound_manifest, reversed(self.exports().values())))
+        return next((manifest.spec.classes for manifest in manifests), [])
+
+    def model_of(self, number: int) -> str | None:
+        """Its `model_id`, which the history has too."""
+        manifest = _sound_manifest(self.path / str(number))
+        return (
+            manifest.model_id
+            if manifest
+            else next((one.model for one in self.history() if one.version == number), None)
+        )
 
     def best(self) -> list[int]:
         """If they were deleted by hand, the newest version stands in."""
@@ -82,19 +110,23 @@ class ServingFolder:
         write_json(self.path / REFUSED, [*self._refused()[-50:], model], list[str])
 
     def _refused(self) -> list[str]:
-        return read_json(self.path / REFUSED, list[str]) if (self.path / REFUSED).exists() else []
+        return read_cache(self.path / REFUSED, list[str]) or []
 
     def in_service(self) -> str | None:
         """A text that changes whenever the newest version does."""
         newest = self.exports().get(self.newest())
-        return f"{self.newest()}:{Manifest.load(newest).id if newest else ''}" if self.newest() else None
+        manifest = _sound_manifest(newest) if newest else None
+        return f"{self.newest()}:{manifest.id if manifest else ''}" if self.newest() else None
 
     def publish(self, export: Path, event: Event) -> Path:
         # TensorFlow Serving looks at numbered folders only, so it never sees the draft.
         draft = self.path / ".draft"
         shutil.rmtree(draft, ignore_errors=True)
+        require_sound(export)
         shutil.copytree(export, draft)
+        verify(draft)
         write_json(draft / HISTORY, [*self.history(), event], list[Event], indent=2)
+        seal(draft)
         publish(draft, self.path / str(event.version))
         return self.path / str(event.version)
 
@@ -104,7 +136,7 @@ class ServingFolder:
             raise InputError(f"{self.path}: no version is served from here. Give the folder that push.to names.")
         with self.locked():
             exports, events = self.exports(), {event.version: event for event in self.history()}
-            models = {number: Manifest.load(path).model_id for number, path in exports.items()}
+            models = {number: self.model_of(number) or f"damaged {number}" for number in exports}
             unwanted = {models.get(self.newest()), *self.rejected()}
             target = target or max((number for number in models if models[number] not in unwanted), default=None)
             if target not in models:
@@ -115,7 +147,12 @@ class ServingFolder:
             later = {model for number, model in models.items() if number > target} - {models[target]}
             own = events.get(target, Event(target, models[target], [target]))
             event = Event(self.newest() + 1, own.model, own.best, own.run, restores=target, rejects=sorted(later))
-            self.publish(exports[target], event)
+            try:
+                self.publish(exports[target], event)
+            except Damaged as error:
+                raise Damaged(
+                    error.path, f"So version {target} is not served again. Choose another with --to."
+                ) from error
             return event
 
     def dispensable(self, keep: int) -> list[Path]:
@@ -124,3 +161,17 @@ class ServingFolder:
         kept = set(list(exports)[-keep:])
         kept |= {*self.best(), *(number for event in self.history() if event.version in kept for number in event.best)}
         return [path for number, path in exports.items() if number not in kept]
+
+
+def require_sound(export: Path) -> None:
+    """Raise Damaged unless every file is as it was written. Without checksums, only loading it can tell."""
+    verify(export)
+    if not (export / CHECKSUMS).exists():
+        for load in (Model, load_keras_model, read_trained_on, Evidence.load):
+            load(export)
+
+
+def _sound_manifest(export: Path) -> Manifest | None:
+    with suppress(Damaged):
+        return Manifest.load(export)
+    return None

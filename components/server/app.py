@@ -1,5 +1,6 @@
 """The routes."""
 
+import re
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -16,7 +17,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from convpipe.components.errors import InputError
+from convpipe.components.errors import InputError, require_known
 from convpipe.components.figures.blocks import picture
 from convpipe.components.inference.model import Model
 from convpipe.components.server import protocol
@@ -42,7 +43,7 @@ class Server:
             Route("/metrics", self.metrics),
             Route("/predict", self.monitoring.counted(self.upload), methods=["POST"]),
         ]
-        for base in ("/v1/models/{name}/versions/{version:int}", "/v1/models/{name}"):
+        for base in ("/v1/models/{name}/versions/{version}", "/v1/models/{name}"):
             routes.append(Route(f"{base}:predict", self.monitoring.counted(self.predict), methods=["POST"]))
             routes += [Route(f"{base}/metadata", self.metadata), Route(base, self.status)]
         handlers = dict.fromkeys((HTTPException, InputError, Exception), _error)
@@ -80,6 +81,7 @@ class Server:
         return _json({"model_spec": spec, "metadata": {"signature_def": {"signature_def": version.signatures}}})
 
     async def predict(self, request: Request) -> Response:
+        _check_parameters(request)
         async with self.body_reader.body(request) as body:
             version = await self._version(request)
             query = await self.handler.off_loop(lambda: protocol.parse(body, version.signatures))
@@ -87,15 +89,17 @@ class Server:
         return _json(protocol.reply(outputs, query.by_row), version)
 
     async def upload(self, request: Request) -> Response:
+        _check_parameters(request, "threshold", "draw")
         version, threshold = self.repository.current, _threshold(request)
+        draws = request.query_params.get("draw", "0").lower() not in ("0", "false", "no")
         async with self.body_reader.body(request) as body:
             data = await uploaded(request, body)
             (outputs,) = await self.handler.predict(version.model, [data])
-            if version.model.task.prediction.is_image and "draw" not in request.query_params:
+            if version.model.task.prediction.is_image and not draws:
                 return Response(outputs["image_bytes"], headers=_headers(version), media_type="image/png")
             prediction = version.model.task.prediction.of(outputs)
             described = prediction.to_json(threshold)
-            if "draw" in request.query_params:
+            if draws:
                 described |= await self.handler.off_loop(lambda: _drawn(version.model, data, prediction, threshold))
         return _json(described | {"version": version.number}, version)
 
@@ -105,7 +109,11 @@ class Server:
             raise HTTPException(
                 404, f"Servable not found for request: Latest({name}). This is '{self.repository.name}'."
             )
-        return self.repository.current if number is None else await run_in_threadpool(self.repository.version, number)
+        if number is None:
+            return self.repository.current
+        if not re.fullmatch("[0-9]{1,19}", number):  # TensorFlow Serving's are 64-bit numbers
+            raise HTTPException(404, f"Servable not found for request: Specific({name}, {number[:40]})")
+        return await run_in_threadpool(self.repository.version, int(number))
 
     @asynccontextmanager
     async def _lifespan(self, app: Starlette) -> AsyncIterator[None]:
@@ -116,6 +124,13 @@ class Server:
         stop.set()
         watcher.join()
         self.handler.close()
+
+
+def _check_parameters(request: Request, *known: str) -> None:
+    for name in request.query_params:
+        require_known("query parameter", name[:100], known)
+        if len(request.query_params.getlist(name)) > 1:
+            raise InputError(f"The query parameter '{name}' is given twice.")
 
 
 def _threshold(request: Request) -> float | None:

@@ -1,24 +1,33 @@
 """Store the initial model, with the spec that it was made from."""
 
+from pathlib import Path
 from textwrap import shorten
 
 import keras
 import numpy as np
 
 from convpipe.components.data.examples import Example, Finding, Index
+from convpipe.components.data.secrets import with_marks_replaced
 from convpipe.components.data.storage.packs import Packs
 from convpipe.components.errors import InputError
 from convpipe.components.figures.blocks import Block, PictureGrid, picture, table
 from convpipe.components.figures.drawing import side_by_side
 from convpipe.components.files import write_json
-from convpipe.components.inference.manifest import KERAS_FILE, Manifest, read_trained_on, write_trained_on
+from convpipe.components.inference.manifest import (
+    KERAS_FILE,
+    Manifest,
+    load_keras_model,
+)
+from convpipe.components.inference.training_data import TrainingData
 from convpipe.components.models import FIXED, architecture_named
 from convpipe.components.models.settings import ModelSettings
 from convpipe.components.models.summary import summarise
 from convpipe.components.report.findings import describe_findings, print_findings
 from convpipe.components.stages.job import Job, Summary
-from convpipe.components.stages.stored import MODEL_SPEC
+from convpipe.components.stages.stored import ANCESTRY, MODEL_SPEC, Ancestry
+from convpipe.components.tasks import task_named
 from convpipe.components.tasks.base.network import Network
+from convpipe.components.tasks.base.spec import ModelSpec
 from convpipe.components.tasks.base.task import Task
 from convpipe.components.tasks.resolve import build_model, resolve_spec
 from convpipe.components.tasks.warm_start import inherit
@@ -34,30 +43,31 @@ ORIGINS = {
 }
 
 
-def run(job: Job, task: Task, seed: int, device: str, model: ModelSettings, preprocess: Filters) -> Summary:
+def run(job: Job, task: Task, seed: int, device: str, model: ModelSettings, preprocess: Filters | None) -> Summary:
     index = Index.load(job.inputs["validate"])
-    parent = Manifest.load(job.parent).spec if job.parent else None
+    parent, ancestry = _parent(job, job.parent, index.examples) if job.parent else (None, Ancestry())
     spec = resolve_spec(task, model, preprocess, parent, index, job.packs, device)
     size = " x ".join(map(str, spec.input_size))
     start = "the weights of an earlier export" if parent else ORIGINS[spec.weights]
     progress.note(f"{spec.title}, {start}, input {size}")
 
-    if parent and parent.preprocess != spec.preprocess:
-        theirs = ", ".join(map(STEPS.name_of, parent.preprocess)) or "no filters"
-        progress.note(f"that export saw its images through {theirs}; to carry on so, give the same `preprocess`")
-    seen = read_trained_on(job.parent) if job.parent else set()
-    findings = task.models.findings(spec, index.split("train")) + _held_out_but_seen(task, index, seen)
+    if parent and (parent.preprocess or spec.preprocess):
+        theirs, ours = (", ".join(map(STEPS.name_of, one.preprocess)) or "none" for one in (parent, spec))
+        progress.note(f"filters: {ours}; that export's: {theirs}")
+    findings = task.models.findings(spec, index.split("train")) + _held_out_but_seen(
+        task, index, set(ancestry.trained_on)
+    )
     print_findings(findings)
 
     keras.utils.set_random_seed(seed)
     network = task.network(spec)
     built = build_model(network, model, "none" if parent else model.weights_file or spec.weights)
     if parent and job.parent:
-        weights = keras.saving.load_model(job.parent / KERAS_FILE, compile=False)
+        weights = load_keras_model(job.parent)
         inherit(network, built, parent, weights)
     built.save(job.output / KERAS_FILE)
     write_json(job.output / MODEL_SPEC, spec, indent=2)
-    write_trained_on(job.output, seen)
+    write_json(job.output / ANCESTRY, ancestry)
 
     facts = [["model", spec.title], ["start", start], ["input", size], ["weights", built.count_params()]]
     if spec.weights == "imagenet" and (source := architecture_named(spec.backbone).pretrained):
@@ -71,6 +81,18 @@ def run(job: Job, task: Task, seed: int, device: str, model: ModelSettings, prep
     blocks: list[Block] = [table("Model", [], facts), *_filtered(network, index.split("train"), job.packs)]
     blocks += [*describe_findings(findings), table("Layers", header, layers, folded=True)]
     return Summary(blocks, findings=findings)
+
+
+def _parent(job: Job, export: Path, examples: list[Example]) -> tuple[ModelSpec, Ancestry]:
+    manifest, seen = Manifest.load(export), TrainingData.of(export, examples, job.packs, job.secrets)
+    marks, secret = seen.marks, manifest.secret and job.secrets.find(manifest.secret, export)
+    if manifest.secret is None and task_named(manifest.spec.task).labels.has_identities:
+        # Format 1 holds plain hashes of names among those of files, so all that may be one are blinded.
+        secret = job.secrets.own()
+        known = seen.pictures.by_id.keys() | {mark for example in examples for mark in example.marks()}
+        marks = {mark if mark in known else secret.blind(mark) for mark in marks}
+    ancestry = Ancestry(sorted(marks), seen.pictures, secret.id if secret else None)
+    return with_marks_replaced(manifest.spec, seen.plain), ancestry
 
 
 def _filtered(network: Network, examples: list[Example], packs: Packs) -> list[Block]:

@@ -1,24 +1,38 @@
 """Write the SavedModel, and prove that it predicts as the trained model does."""
 
 import shutil
+from dataclasses import replace
+from pathlib import Path
 
 import keras
 
-from convpipe.components.data.examples import content_id
-from convpipe.components.export.card import CARD, write_card
-from convpipe.components.export.evidence import Evidence
+from convpipe.components.data.classes import identities_of
+from convpipe.components.data.examples import Index, content_id
+from convpipe.components.data.pictures import PICTURES, Pictures
+from convpipe.components.data.secrets import with_marks_replaced
+from convpipe.components.errors import InputError
+from convpipe.components.export.card import write_card
+from convpipe.components.export.evidence import Evidence, data_id
 from convpipe.components.export.graph import ServingGraph
 from convpipe.components.export.measurement import describe_formats, one_line
 from convpipe.components.export.portable import HeldOutData, write_portable
 from convpipe.components.export.saved_model import check_saved_model
 from convpipe.components.export.settings import ExportSettings
 from convpipe.components.export.signatures import describe_signatures
-from convpipe.components.files import read_json
-from convpipe.components.inference.manifest import KERAS_FILE, SAVED_MODEL, Manifest, read_trained_on, write_trained_on
+from convpipe.components.files import read_json, write_json
+from convpipe.components.inference.manifest import (
+    CARD,
+    KERAS_FILE,
+    SAVED_MODEL,
+    Manifest,
+    seal,
+    write_trained_on,
+)
 from convpipe.components.inference.model import Model
+from convpipe.components.inference.training_data import EXPORTED_PICTURES
 from convpipe.components.report.data import images_table
 from convpipe.components.stages.job import Job, Summary
-from convpipe.components.stages.stored import EVALUATION, Evaluation, load_spec, load_unseen_index
+from convpipe.components.stages.stored import EVALUATION, Evaluation, load_ancestry, load_spec, load_unseen_index
 from convpipe.components.tasks import task_named
 from convpipe.components.terminal import progress
 from convpipe.components.terminal.progress import counted
@@ -30,16 +44,15 @@ def run(job: Job, export: ExportSettings) -> Summary:
     index, spec = load_unseen_index(job), load_spec(job)
     evaluation = read_json(job.inputs["evaluate"] / EVALUATION, Evaluation)
     task, folder = task_named(spec.task), job.output / SAVED_MODEL
+    if export.portable and not all(step.is_portable for step in spec.preprocess):
+        raise InputError("export.formats: with the filters of its warm start, a model is only a SavedModel.")
     model = keras.saving.load_model(job.inputs["train"] / KERAS_FILE, compile=False)
     graph = ServingGraph(model, spec, evaluation.calibration)
     graph.write(folder)
     shutil.copy(job.inputs["train"] / KERAS_FILE, folder / KERAS_FILE)
     weights = content_id(b"".join(array.tobytes() for array in model.get_weights()))
     manifest = Manifest(f"{job.key}-{weights}", spec, evaluation.calibration, evaluation.test, evaluation.by_class)
-    manifest.save(folder)
-    seen = {content for example in index.split("train") for content in example.marks()}
-    write_trained_on(folder, seen | read_trained_on(job.inputs["build"]))
-    Evidence.of(index, job.packs).save(folder)
+    _write_records(job, manifest, index, folder)
 
     reloaded = Model(folder)
     some = index.split("validation")[:PARITY_EXAMPLES]
@@ -54,4 +67,21 @@ def run(job: Job, export: ExportSettings) -> Summary:
     write_card(folder, manifest, describe_signatures(folder), [images_table(index), formats])
     for name in export.portable:
         shutil.copy(folder / CARD, folder / name)
+    seal(folder)
     return Summary([formats])
+
+
+def _write_records(job: Job, manifest: Manifest, index: Index, folder: Path) -> None:
+    """What the export says of itself and of its data, with every identity blinded."""
+    ancestry, everything = load_ancestry(job), Index.load(job.inputs["validate"]).examples
+    secret = job.secrets.require(ancestry.secret, job.parent or folder) if ancestry.secret else None
+    identities = identities_of(everything)
+    secret = secret or (job.secrets.own() if identities else None)
+    blinded = {identity: secret.blind(identity) for identity in identities} if secret else {}
+
+    with_marks_replaced(replace(manifest, secret=secret.id if secret else None), blinded).save(folder)
+    seen = {*ancestry.trained_on, *(mark for example in index.split("train") for mark in example.marks())}
+    write_trained_on(folder, {blinded.get(mark, mark) for mark in seen})
+    pictures = read_json(job.inputs["validate"] / PICTURES, Pictures)
+    write_json(folder / EXPORTED_PICTURES, (ancestry.pictures | pictures).without_paths())
+    with_marks_replaced(Evidence.of(index, data_id(everything, pictures), job.packs), blinded).save(folder)

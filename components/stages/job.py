@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from convpipe.components.data.examples import Finding
+from convpipe.components.data.secrets import Secrets
 from convpipe.components.data.storage.packs import Packs
 from convpipe.components.figures.blocks import Block
 from convpipe.components.settings.cluster import ClusterSettings
@@ -19,6 +20,7 @@ class Job:
     inputs: dict[str, Path]  # the artifacts of earlier stages, by stage
     output: Path
     packs: Packs
+    secrets: Secrets
     data_root: Path
     parent: Path | None = None  # the export that `model.weights` means
     cluster: ClusterSettings = field(default_factory=ClusterSettings)

@@ -1,16 +1,17 @@
 """What later stages read from the artifacts of earlier ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from convpipe.components.data.examples import Index
+from convpipe.components.data.pictures import Pictures
 from convpipe.components.files import read_json
-from convpipe.components.inference.manifest import read_trained_on
 from convpipe.components.metrics.values import ClassMetrics, Metrics
 from convpipe.components.stages.job import Job
 from convpipe.components.tasks.base.prediction import Calibration
 from convpipe.components.tasks.base.spec import ModelSpec
 
 MODEL_SPEC, EVALUATION = "plan.json", "evaluation.json"
+ANCESTRY = "ancestry.json.gz"
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,23 @@ class Evaluation:
     by_class: ClassMetrics  # on the test split
 
 
+@dataclass(frozen=True)
+class Ancestry:
+    """What the exports that a warm start goes back to have trained on."""
+
+    trained_on: list[str] = field(default_factory=list)
+    pictures: Pictures = field(default_factory=Pictures)
+    secret: str | None = None  # the id of the one that blinds some of `trained_on`
+
+
+def load_ancestry(job: Job) -> Ancestry:
+    return read_json(job.inputs["build"] / ANCESTRY, Ancestry)
+
+
 def load_spec(job: Job) -> ModelSpec:
     return read_json(job.inputs["build"] / MODEL_SPEC, ModelSpec)
 
 
 def load_unseen_index(job: Job) -> Index:
     """The validated examples, without the held-out ones that a warm start's ancestors trained on."""
-    return Index.load(job.inputs["validate"]).new_to(read_trained_on(job.inputs["build"]))
+    return Index.load(job.inputs["validate"]).new_to(set(load_ancestry(job).trained_on))

@@ -1,20 +1,18 @@
 """Decide which examples count, in which split, and what the classes are."""
 
 from convpipe.components.data.checks.classes import class_findings, with_one_spelling
-from convpipe.components.data.checks.copies import without_copies
-from convpipe.components.data.checks.inputs import darkness_findings, of_one_modality
-from convpipe.components.data.checks.near_duplicates import NearDuplicateIndex
-from convpipe.components.data.classes import identities_of, images_by_class, natural_order
-from convpipe.components.data.examples import SPLITS, Example, Finding, Index
+from convpipe.components.data.checks.empty_images import without_unlabelled
+from convpipe.components.data.checks.inputs import of_one_modality
+from convpipe.components.data.classes import identities_of, images_by_class, in_order, natural_order
+from convpipe.components.data.examples import SPLITS, Example, Finding, Index, Listing
 from convpipe.components.data.groups import (
-    group_keys,
-    lookalike_findings,
-    split_by_group,
     with_groups,
-    without_foreign_splits,
 )
+from convpipe.components.data.pictures import PICTURES, Pictures
 from convpipe.components.data.settings import Shares
+from convpipe.components.data.splitting import split_examples
 from convpipe.components.errors import InputError, suggest
+from convpipe.components.files import read_json, write_json
 from convpipe.components.report.data import describe_data
 from convpipe.components.report.findings import describe_findings, picture_findings, print_findings
 from convpipe.components.stages.job import Job, Summary
@@ -33,8 +31,15 @@ def run(
     classes: list[str] | None,
     group_by: str | None,
     max_bad: float,
+    empty_images: str | None,
+    served_classes: list[str] | None,
+    remembered: str | None,
 ) -> Summary:
+    """`remembered` is the id of the pictures beside the listing: those that the workspace had split before."""
+    listing = Listing.load(job.inputs["listing"])
+    earlier = read_json(job.inputs["listing"] / PICTURES, Pictures) if remembered else Pictures()
     ingested = Index.load(job.inputs["ingest"])
+    ingested = without_unlabelled(ingested, listing.undecided or [], empty_images or task.labels.empty_images)
     alike, about_shapes = of_one_modality(ingested.examples)
     usable, findings = task.labels.validate(alike)
     findings = ingested.findings + about_shapes + findings
@@ -45,13 +50,17 @@ def run(
         examples = _of_wanted_classes(usable, task, classes, findings)
         examples, about_groups = with_groups(examples, group_by)
         findings += about_groups
-        examples = _split(examples, job, splits, split_seed, findings)
+        names = set(task.labels.classes_of(examples))
+        examples, about_splits, pictures = split_examples(examples, names, earlier, job.packs, splits, split_seed)
+        findings += about_splits
         _stop_if_many_are_bad(len(usable) - sum(finding.kind == "conflict" for finding in findings), findings, max_bad)
-        index = _learnable(examples, task, classes, findings)
+        findings += class_findings(examples) if names else []
+        index = _learnable(examples, task, classes or [*(served_classes or ()), *listing.classes], findings)
     except InputError as error:
         print_findings(findings, has_report=False)
         raise InputError(f"{job.data_root}: {error}") from error
     index.save(job.output)
+    write_json(job.output / PICTURES, pictures)
 
     counts = {split: len(index.split(split)) for split in SPLITS}
     shares = ", ".join(f"{count:,} {split}" for split, count in counts.items())
@@ -90,33 +99,9 @@ def _of_wanted_classes(
     return examples
 
 
-def _split(examples: list[Example], job: Job, shares: Shares, seed: int, findings: list[Finding]) -> list[Example]:
-    similarity = NearDuplicateIndex(
-        list({example.record.id: example.record for example in examples}.values()), job.packs
-    )
-    findings += darkness_findings(similarity.sketches)
-    originals = similarity.originals()
-    keys = group_keys(examples, originals)
-    examples, about_splits = without_foreign_splits(examples)
-    findings += about_splits
-    # As few of the given splits as possible are given up, if they leave nothing to train on.
-    for given_up in ((), ("train", "validation"), SPLITS):
-        given = [example.in_split(None) if example.split in given_up else example for example in examples]
-        distinct, about_copies = without_copies(given, originals)
-        split, leaks = split_by_group(distinct, keys, shares, seed)
-        if any(example.split == "train" for example in split):
-            break
-    if given_up and any(example.split == "train" for example in examples):
-        message = f"Every training image is also held out, so the splits {', '.join(given_up)} are drawn anew."
-        findings.append(Finding("leak", "", f"{message} Give each split images of its own."))
-    findings += about_copies + leaks + lookalike_findings(split, similarity.lookalikes())
-    return split
-
-
-def _learnable(examples: list[Example], task: Task, wanted: list[str] | None, findings: list[Finding]) -> Index:
-    findings += class_findings(examples)
+def _learnable(examples: list[Example], task: Task, order: list[str], findings: list[Finding]) -> Index:
     trained = task.labels.classes_of([example for example in examples if example.split == "train"])
-    classes = [name for name in dict.fromkeys(wanted) if name in trained] if wanted else trained
+    classes = in_order(trained, order)
     index = Index(task.labels.restrict(examples, classes), findings, classes)
     for split in SPLITS:
         if not task.labels.can_evaluate(index.split(split)):

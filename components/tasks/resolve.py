@@ -9,6 +9,7 @@ import numpy as np
 from convpipe.components.data.examples import Example, Index
 from convpipe.components.data.storage.packs import Packs
 from convpipe.components.errors import InputError
+from convpipe.components.modalities.images import decoding_for
 from convpipe.components.models import architecture_named
 from convpipe.components.models.assembly import BackboneSpec
 from convpipe.components.models.settings import SERVING, ModelSettings
@@ -24,7 +25,7 @@ SAMPLED = 200  # examples, for what a spec needs to know of their values
 def resolve_spec(
     task: Task,
     settings: ModelSettings,
-    filters: Filters,
+    filters: Filters | None,
     parent: ModelSpec | None,
     index: Index,
     packs: Packs,
@@ -34,9 +35,12 @@ def resolve_spec(
         spec = _continued_spec(task, settings, parent, index.split("train"), index.classes, device)
     else:
         spec = _fresh_spec(task, settings, index, packs, device)
+    if filters is None:
+        filters = parent.preprocess if parent and parent.task == task.name else []
     if filters and (spec.modality != "image" or task.prediction.is_image):
         raise InputError("preprocess: filters are for networks that take images at one size. Leave it out.")
-    return replace(spec, preprocess=filters)
+    decoding = decoding_for([one.record for one in index.split("train")], parent.decoding.levels if parent else None)
+    return replace(spec, preprocess=filters, decoding=decoding)
 
 
 def build_model(network: Network, settings: ModelSettings, weights: str) -> keras.Model:

@@ -1,6 +1,7 @@
 """The state of a training run, saved whole in one file."""
 
 import time
+import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -44,6 +45,14 @@ class Checkpoint:
     @property
     def is_due(self) -> bool:
         return time.monotonic() >= self._due
+
+    def is_sound(self) -> bool:
+        """False if it is missing or damaged. Training then starts over."""
+        try:
+            self.load()
+        except (OSError, EOFError, ValueError, KeyError, NotImplementedError, zipfile.BadZipFile):
+            return False
+        return True
 
     def save(self, state: State, **groups: Weights) -> None:
         start = time.monotonic()

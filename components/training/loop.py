@@ -81,7 +81,8 @@ class Loop:
         if self.caches_features:  # before any weights are restored, and always in this order, so that resuming is exact
             progress.note("the frozen backbone's features are computed once, without augmentation")
             self.feature_cache.fill([*self.loader.examples, *self.validator.examples])
-        state = self._resume() if self.dist.broadcast_value(self.checkpoint.path.exists()) else self._begin(started)
+        resumes = self.dist.broadcast_value(self.dist.is_chief and self.checkpoint.is_sound())
+        state = self._resume() if resumes else self._begin(started)
         validation_steps = self._validation_steps(state.steps)
         averaging_gap = max(LEAST_AVERAGING_GAP, state.steps // MOST_AVERAGED)
         with progress.bar("training", state.steps, state.step) as advance, noticing_sigterm() as asked_to_stop:

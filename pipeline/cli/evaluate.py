@@ -1,13 +1,21 @@
+from typing import Annotated
+
+import typer
+
 from convpipe.components.terminal.options import DataArgument, JsonOption, ModelArgument, WorkspaceOption
 from convpipe.components.terminal.output import print_facts, print_json
 from convpipe.pipeline import api
 
 
 def evaluate(
-    model: ModelArgument, data: DataArgument, workspace: WorkspaceOption = None, as_json: JsonOption = False
+    model: ModelArgument,
+    data: DataArgument,
+    empty_images: Annotated[str | None, typer.Option(metavar="background|skip", help="As data.empty_images.")] = None,
+    workspace: WorkspaceOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Score an export on labelled data. Images it trained on, and classes it does not know, are counted apart."""
-    assessment = api.evaluate(model, data, workspace)
+    assessment = api.evaluate(model, data, workspace, empty_images)
     if as_json:
         print_json(assessment.to_dict())
         return

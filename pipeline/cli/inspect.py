@@ -8,7 +8,7 @@ import typer
 from convpipe.components.errors import InputError
 from convpipe.components.export.evidence import Evidence
 from convpipe.components.inference.inputs import open_all
-from convpipe.components.inference.manifest import KERAS_FILE
+from convpipe.components.inference.manifest import load_keras_model
 from convpipe.components.inference.model import Model
 from convpipe.components.modalities.images import Images
 from convpipe.components.models import ARCHITECTURES, canonical_name, create
@@ -38,14 +38,13 @@ def inspect(
         raise InputError(f"--data {data}: it is not a folder. Give a folder of inputs.")
     is_name = not Path(model).exists() and canonical_name(model) in ARCHITECTURES
     export, stored = (None, create(model, weights="imagenet")) if is_name else (Model(model), None)
-    import keras
 
     from convpipe.components.report.inspection import InspectedModel
     from convpipe.components.report.inspection import inspect as look
 
     if export:
         stored, network = (
-            keras.saving.load_model(export.path / KERAS_FILE, compile=False),
+            load_keras_model(export.path),
             export.task.network(export.spec),
         )
         modality = replace(
@@ -68,7 +67,7 @@ def inspect(
         else:
             ids = export.trained_on() | Evidence.load(export.path).held_out() if export else set()
             records = sorted(place.packs.find(ids).items())[:MOST_SEARCHED]
-            others = (subject.modality.decode(place.packs.original(record)) for _, record in records)
+            others = (subject.modality.original(place.packs, record) for _, record in records)
         sections = look(subject, values, others)
         if not output:
             place.create()

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from convpipe.components.errors import ConvpipeError
+from convpipe.components.errors import ConvpipeError, InputError
 from convpipe.components.tasks import TASKS
 from convpipe.components.terminal import progress
 from convpipe.components.version import __version__
@@ -67,6 +67,9 @@ def main(arguments: list[str] | None = None) -> None:
         progress.say(str(error), "red")
         sys.exit(error.exit_status)
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.EACCES, errno.EPERM, errno.EROFS) and error.filename:
+            progress.say(f"{error.filename}: {error.strerror}. Grant the permission, or choose another place.", "red")
+            sys.exit(InputError.exit_status)
         # Beam, TensorFlow and HDF5 each wrap the system's error in one of their own.
         if not any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT)):
             raise

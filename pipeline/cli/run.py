@@ -20,11 +20,12 @@ def run(
     assignments: SetOption = None,
     workspace: WorkspaceOption = None,
     until: Annotated[str | None, typer.Option(metavar="STAGE", help="Stop after this stage.")] = None,
+    no_push: Annotated[bool, typer.Option("--no-push", help="Leave the serving folder as it is.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Train, evaluate, export and push a model. Only what changed is run again."""
     try:
-        result = api.run(target, parse_overrides(assignments or []), workspace, until)
+        result = api.run(target, parse_overrides(assignments or []), workspace, until, not no_push)
     except Refused as refusal:
         print_result(refusal.result, as_json)
         raise

@@ -1,15 +1,19 @@
 from pathlib import Path
 
 from convpipe.components.tasks import task_named
+from convpipe.components.terminal import progress
 from convpipe.components.terminal.options import JsonOption, WorkspaceOption
 from convpipe.components.terminal.output import print_json, print_rows
-from convpipe.pipeline.runs import newest_first
+from convpipe.pipeline.runs import newest_first, unreadable_runs
 from convpipe.pipeline.workspace import Workspace
 
 
 def runs(workspace: WorkspaceOption = None, as_json: JsonOption = False) -> None:
     """List the runs of a workspace, newest first."""
     place = Workspace.open(workspace)
+    readable = list(newest_first(place))
+    for folder in unreadable_runs(place, readable):
+        progress.say(f"{folder}: this run is damaged, or from a later convpipe, and is not listed.", "red")
     found = [
         {
             "run": run.id,
@@ -23,7 +27,7 @@ def runs(workspace: WorkspaceOption = None, as_json: JsonOption = False) -> None
             "message": run.message,
             "report": str(report) if (report := run.folder(place) / "report.html").exists() else None,
         }
-        for run in newest_first(place)
+        for run in readable
     ]
     if as_json:
         print_json({"runs": found})

@@ -4,10 +4,11 @@ from typing import Annotated
 
 import typer
 
-from convpipe.components.errors import InputError, Refused
+from convpipe.components.errors import Damaged, InputError, Refused
 from convpipe.components.settings.yaml_text import parse_yaml
 from convpipe.components.terminal.options import JsonOption, SetOption, WorkspaceOption
 from convpipe.components.terminal.output import print_facts, print_json
+from convpipe.pipeline.artifacts import is_sound
 from convpipe.pipeline.cli.run import print_result
 from convpipe.pipeline.config import load_config, parse_overrides
 from convpipe.pipeline.freeze import freeze
@@ -71,6 +72,8 @@ def _check_earlier_stages(run: Run, count: int, workspace: Workspace) -> None:
         key = run.key_of(earlier.name)
         if key is None or not workspace.artifact(earlier.name, key).exists():
             raise InputError(f"The run {run.id} has not done {earlier.name} yet. Do the stages in their order.")
+        if key == planned[earlier.name].key and not is_sound(workspace.artifact(earlier.name, key), workspace.packs):
+            raise Damaged(workspace.artifact(earlier.name, key), f"Do the stages again, from {earlier.name} on.")
         if key != planned[earlier.name].key:
             raise InputError(
                 f"The run {run.id} did {earlier.name} with other versions of convpipe or its libraries than are here. "

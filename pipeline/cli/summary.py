@@ -5,7 +5,13 @@ from typing import Annotated, Any
 import typer
 
 from convpipe.components.data.examples import Index
-from convpipe.components.inference.manifest import KERAS_FILE, MANIFEST, Manifest, find_export, versions
+from convpipe.components.inference.manifest import (
+    MANIFEST,
+    Manifest,
+    find_export,
+    load_keras_model,
+    versions,
+)
 from convpipe.components.models import canonical_name, create, is_architecture
 from convpipe.components.runtime.startup import start_tensorflow
 from convpipe.components.tasks import task_named
@@ -31,11 +37,10 @@ def summary(
     is_data = path.exists() or path.suffix.lower() in (".yaml", ".yml") or target.startswith(("sample:", "tfds:"))
     if (path / MANIFEST).exists() or any((one / MANIFEST).exists() for one in versions(path).values()):
         start_tensorflow()
-        import keras
 
         export = find_export(path)
         model, backbone = (
-            keras.saving.load_model(export / KERAS_FILE, compile=False),
+            load_keras_model(export),
             Manifest.load(export).spec.backbone,
         )
     elif is_data and not (path.is_dir() and is_architecture(canonical_name(target))):

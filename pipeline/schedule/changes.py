@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from convpipe.components.data.examples import Listing, content_id
+from convpipe.components.data.examples import LISTING_FILE, Listing, content_id
+from convpipe.components.files import read_cache
 from convpipe.components.models.settings import SERVING
 from convpipe.pipeline.runs import Run, flatten, newest_first
 from convpipe.pipeline.workspace import Workspace
@@ -86,10 +87,11 @@ def _same_data(planned: Run, run: Run, workspace: Workspace) -> bool:
     """The same files with the same labels. A listing also holds findings, whose wording a release may change."""
     if planned.listing == run.listing:
         return True
-    folders = [workspace.artifact("listing", one.listing) for one in (planned, run)]
-    if not folders[1].exists():
+    new, old = (
+        read_cache(workspace.artifact("listing", one.listing) / LISTING_FILE, Listing) for one in (planned, run)
+    )
+    if not (new and old) or old.undecided not in (None, new.undecided):
         return False
-    new, old = map(Listing.load, folders)
     return (new.entries, new.containers) == (old.entries, old.containers) and (
         bool(new.containers) or new.shards == old.shards
     )

@@ -10,10 +10,12 @@ from datetime import datetime
 from filelock import Timeout
 
 from convpipe.components.errors import ConvpipeError, InputError, Refused
+from convpipe.components.files import read_cache
 from convpipe.components.terminal import progress
 from convpipe.pipeline.cleanup import collect
 from convpipe.pipeline.config import Config, load_config, parse_overrides
 from convpipe.pipeline.freeze import freeze
+from convpipe.pipeline.result import FINDINGS, StoredFindings
 from convpipe.pipeline.runs import Run, newest_first
 from convpipe.pipeline.schedule.changes import is_settled
 from convpipe.pipeline.schedule.settling import wait_until_settled
@@ -64,7 +66,7 @@ class Round:
             return 0
         last = self._latest(name)
         with self.workspace:
-            planned = freeze(config, self.workspace, quiet=True)
+            planned = freeze(config, self.workspace, quiet=True, will_split=False)
             if is_settled(planned, self.workspace):
                 log("Nothing changed.")
                 return 0
@@ -73,7 +75,7 @@ class Round:
         if self.stop.is_set() and status not in (0, Refused.exit_status):
             return 0
         run = self._latest(name)
-        self._announce(status, None if run is None or (last and run.id == last.id) else run)
+        self._announce(status, None if run is None or (last and run.id == last.id) else run, last)
         try:
             collect(self.workspace, self.keep, self.keep, planned.config)
         except Busy:
@@ -94,17 +96,29 @@ class Round:
                         child.kill()
         return child.returncode if child.returncode >= 0 else 1
 
-    def _announce(self, status: int, run: Run | None) -> None:
-        report = run.folder(self.workspace) / "report.html" if run else None
-        facts = {"run": run.id if run else "", "report": str(report) if report and report.exists() else ""}
+    def _announce(self, status: int, run: Run | None, last: Run | None) -> None:
+        files = {"report": "report.html", "findings": FINDINGS}
+        paths = {fact: run.folder(self.workspace) / name for fact, name in files.items()} if run else {}
+        facts = {"run": run.id if run else ""} | {fact: str(path) for fact, path in paths.items() if path.exists()}
+        findings = self._findings(run)
         if status:
             verb = "refused" if status == Refused.exit_status else "failed"
             log(f"The {'model was' if verb == 'refused' else 'run'} {verb}. What was in service stays.", "red")
             message = (run and run.message) or f"The run ended with exit status {status}."
-            self._hook(self.on_failure, status=verb, message=message, **facts)
+            self._hook(self.on_failure, status=verb, message="\n".join([message, *findings]), **facts)
         elif run and run.stages[-1].status == "ran":
-            log(f"Pushed {run.pushed}.")
-            self._hook(self.on_push, status="pushed", pushed=str(run.pushed), **facts)
+            log(message := f"Pushed {run.pushed}.")
+            facts |= {"pushed": str(run.pushed), "message": "\n".join([message, *findings])}
+            self._hook(self.on_push, status="pushed", **facts)
+        elif set(findings) - set(self._findings(last)):
+            log(message := "The model is the one in service, but the data has new findings.", "red")
+            self._hook(self.on_failure, status="unchanged", message="\n".join([message, *findings]), **facts)
+
+    def _findings(self, run: Run | None) -> list[str]:
+        """One line each. Changes of the classes come first, since a long message is cut."""
+        stored = read_cache(run.folder(self.workspace) / FINDINGS, StoredFindings) if run else None
+        findings = sorted(stored.findings if stored else [], key=lambda finding: finding["kind"] != "class_change")
+        return ["{kind}: {path}: {message}".format_map(finding) for finding in findings]
 
     def _hook(self, command: str | None, **facts: str) -> None:
         """The facts go by the environment, where no class or file name can become part of the command."""

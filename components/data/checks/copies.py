@@ -80,3 +80,16 @@ def _copy(example: Example, kept: Example) -> Finding:
         return Finding("leak", example.name, f"{_sameness(example, kept)}, {message}", other=kept.name)
     message = f"{_sameness(example, kept)}, which counts for both. Delete one."
     return Finding("duplicate", example.name, message, other=kept.name)
+
+
+def altered_copy_findings(examples: Sequence[Example], pairs: Sequence[tuple[str, str]]) -> list[Finding]:
+    """One for all that stay in the data. They are often made on purpose."""
+    names = {example.record.id: example.name for example in examples if not example.labels.identity}
+    named = sorted({tuple(sorted((names[a], names[b]))) for a, b in pairs if a in names and b in names})
+    if not named:
+        return []
+    message = (
+        f"It is {named[0][1]}, mirrored, turned or cropped. The two share a split, as do all such pairs "
+        f"({len(named):,}), so no figure is affected."
+    )
+    return [Finding("duplicate", named[0][0], message, other=named[0][1])]

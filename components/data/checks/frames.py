@@ -26,9 +26,9 @@ def in_upright_pixels(examples: Sequence[Example]) -> tuple[list[Example], list[
     for example in examples:
         frame, size = example.labels.frame, (example.record.width, example.record.height)
         if frame in (None, size) or not _reach(example):
-            placed.append(_moved(example, size))
+            placed.append(in_own_pixels(example, size))
         elif frame == FRACTIONS:
-            placed.append(_moved(example, FRACTIONS))
+            placed.append(in_own_pixels(example, FRACTIONS))
         else:
             doubtful[frame, size].append(example)
     for (frame, size), group in doubtful.items():
@@ -44,7 +44,7 @@ def in_upright_pixels(examples: Sequence[Example]) -> tuple[list[Example], list[
             findings.append(
                 Finding("bad_box", example.name, f"{stated}; {outcome}. Correct the stated size.", lost=not true_frame)
             )
-            placed += [_moved(example, true_frame)] if true_frame else []
+            placed += [in_own_pixels(example, true_frame)] if true_frame else []
     return placed, findings
 
 
@@ -76,7 +76,8 @@ def _reach(example: Example) -> list[tuple[float, ...]]:
     return [box.corners for box in labels.boxes] or [point.place * 2 for point in labels.points if point.place]
 
 
-def _moved(example: Example, frame: tuple[float, float]) -> Example:
+def in_own_pixels(example: Example, frame: tuple[float, float]) -> Example:
+    """The example, whose positions refer to an image of that width and height."""
     size, boxes, points = (example.record.width, example.record.height), example.labels.boxes, example.labels.points
 
     def move(places: Any) -> Any:

@@ -1,17 +1,13 @@
 """Which images are the same picture, and which merely look alike."""
 
-import uuid
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 
+from convpipe.components.data.checks.comparisons import ComparisonCache
 from convpipe.components.data.examples import Record
 from convpipe.components.data.storage.packs import Packs
-from convpipe.components.files import read_json, write_json
-from convpipe.components.ops import images, near_duplicates
-from convpipe.components.runtime.devices import cores
+from convpipe.components.ops import near_duplicates
 
 NEIGHBOURS = 2
 COPY_DISTANCE = 3.0  # between sketches; only closer pairs are decoded and compared
@@ -35,7 +31,7 @@ class NearDuplicateIndex:
         pairs = self.pairs[self.distances <= COPY_DISTANCE]
         # A copy is compared with its leader itself, so a video that changes slowly does not chain into one picture.
         while len(pairs):
-            same = verdicts.postprocess([(self.records[a], self.records[b]) for a, b in pairs])
+            same = verdicts.are_same([(self.records[a], self.records[b]) for a, b in pairs])
             leading: set[int] = set()
             for first, second in pairs[same].tolist():
                 if first not in leaders and second not in leaders and second not in leading:
@@ -49,34 +45,14 @@ class NearDuplicateIndex:
             leaders[copy] = leaders.get(leaders[copy], leaders[copy])
         return {self.records[copy].id: self.records[leader].id for copy, leader in leaders.items()}
 
+    def altered_copies(self) -> list[tuple[str, str]]:
+        """Pairs of content ids of which one is the other, mirrored, turned or cropped."""
+        verdicts = ComparisonCache(self.packs)
+        pairs = verdicts.altered_pairs(self.records, self.sketches)
+        verdicts.save()
+        return pairs
+
     def lookalikes(self) -> list[tuple[str, str]]:
         """Pairs of content ids that are as alike as two frames of a video."""
         alike = self.distances <= ALIKE_SHARE * self.sketches[self.pairs[:, 0]].std(axis=1, dtype=np.float32)
         return [(self.records[a].id, self.records[b].id) for a, b in self.pairs[alike].tolist()]
-
-
-class ComparisonCache:
-    """Comparisons of full images are kept beside the packs: frames of a fixed camera need many, on every run."""
-
-    def __init__(self, packs: Packs) -> None:
-        self.packs, self.folder = packs, packs.folder / f"verdicts-v{near_duplicates.VERSION}"
-        self.known = {key: same for path in self._files() for key, same in read_json(path, dict[str, bool]).items()}
-        self.new: dict[str, bool] = {}
-
-    def postprocess(self, pairs: list[tuple[Record, Record]]) -> np.ndarray:
-        keyed = {first.id + second.id: (first, second) for first, second in pairs}
-        missing = [key for key in keyed if key not in self.known]
-        with ThreadPoolExecutor(min(cores(), 8)) as pool:
-            self.new |= zip(missing, pool.map(lambda key: self._compare(*keyed[key]), missing), strict=True)
-        self.known |= self.new
-        return np.array([self.known[key] for key in keyed], bool)
-
-    def save(self) -> None:
-        if self.new:
-            write_json(self.folder / f"{uuid.uuid4().hex}.json", self.new, dict[str, bool])
-
-    def _files(self) -> list[Path]:
-        return sorted(self.folder.glob("*.json"))
-
-    def _compare(self, first: Record, second: Record) -> bool:
-        return near_duplicates.same_picture(*(images.decode(self.packs.original(record)) for record in (first, second)))

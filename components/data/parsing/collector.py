@@ -13,6 +13,7 @@ from convpipe.components.data.parsing.text import BadAnnotation, read_lines
 from convpipe.components.data.source import SPLIT_WORDS, Source, split_of
 
 MASKS = re.compile(r"(^|/)Segmentation(Class|Object)[^/]*/")  # VOC keeps these beside its photos, under their names
+IF_EMPTY = ", or set data.empty_images=background if such images show no object."
 
 
 class Collector:
@@ -23,6 +24,8 @@ class Collector:
         self.splits: dict[str, list[Split]] = defaultdict(list)  # by image, where a list says so
         self.groups: dict[str | None, str] = {}  # by image
         self.findings: list[Finding] = []
+        self.classes: list[str] = []  # in the order that the data states
+        self.undecided: set[str | None] = set()  # images that are listed, and may not have been labelled yet
         self._labelled: dict[str, list[tuple[Labels, Split | None]]] = defaultdict(list)
         self._spoilt: set[str] = set()
 
@@ -77,17 +80,21 @@ class Collector:
         balance.subtract(map(posixpath.dirname, silent))
         findings = list(self.findings)
         for name in silent:
+            if self.source.empty_images == "background" and task != "classify":
+                self.add(name, Labels())
+                continue
             if silence_is_empty and balance[posixpath.dirname(name)] >= 0:
                 self.add(name, Labels())
+                self.undecided.add(name)
                 message = "It has no labels, so it counts as showing no object. If it shows one, label it."
             else:
-                message = "It has no labels, so it is left out. Label it, even if only as empty."
+                message = "It has no labels, so it is left out. Label it" + ("." if task == "classify" else IF_EMPTY)
             findings.append(Finding("orphan", name, message))
         by_folder = self._splits_of_folders()
         names = sorted(self._labelled.keys() - self._spoilt)
-        return Listing(
-            format_name, task, [entry for name in names for entry in self._entries(name, by_folder)], findings=findings
-        )
+        entries = [entry for name in names for entry in self._entries(name, by_folder)]
+        undecided = [name for name in names if name in self.undecided]
+        return Listing(format_name, task, entries, findings=findings, classes=self.classes, undecided=undecided)
 
     def restrict_to_labelled_folders(self) -> None:
         """The user named one annotation file, so the images of other folders are not its business."""

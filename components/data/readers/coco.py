@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from convpipe.components.data.classes import natural_order
 from convpipe.components.data.examples import Box, Finding, Labels, Listing
 from convpipe.components.data.parsing.collector import Collector
 from convpipe.components.data.parsing.text import BadAnnotation, flag, frame_of, number, read_bytes
@@ -91,6 +92,7 @@ def xywh(annotation: dict[str, Any]) -> list[float]:
 
 
 def _collect(collector: Collector, document: Document, name: str, labels_of: LabelsOf) -> None:
+    collector.classes += [document.categories[key] for key in natural_order(document.categories)]
     by_image = defaultdict(list)
     for annotation in document.annotations:
         by_image[identifier(annotation.get("image_id"))].append(annotation)
@@ -99,6 +101,8 @@ def _collect(collector: Collector, document: Document, name: str, labels_of: Lab
         collector.findings.append(Finding("orphan", name, message))
     for key, stated in document.images.items():
         image = collector.find(name, str(stated.get("file_name", "")))
+        if not by_image[key]:
+            collector.undecided.add(image)
         try:
             labels = labels_of(by_image[key], document)
         except ValueError as error:

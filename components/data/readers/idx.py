@@ -1,6 +1,7 @@
 """IDX files as MNIST has them: NAME-images-idx3-ubyte beside NAME-labels-idx1-ubyte, gzipped or not."""
 
 import gzip
+import math
 import re
 import struct
 import zlib
@@ -19,6 +20,7 @@ from convpipe.components.ops.images import MAX_PIXELS, encode
 IMAGES = re.compile(r"images[-._]idx3[-._]ubyte(\.gz)?$", re.IGNORECASE)
 LABELS = re.compile(r"labels[-._]idx1[-._]ubyte(\.gz)?$", re.IGNORECASE)
 SHARD_SIZE = 5000
+MOST_SWELLING = 1032  # the best that gzip can compress
 
 
 def scan(source: Source) -> Listing | None:
@@ -31,7 +33,9 @@ def scan(source: Source) -> Listing | None:
     for stem, name in images.items():
         if stem not in labels:
             raise InputError(f"{source.root / name}: there is no {stem}labels-idx1-ubyte beside it. Add that file.")
-        with _open(source.root / name, 3) as (_, shape), _open(source.root / labels[stem], 1) as (_, (count,)):
+        with _open(source.root / name, 3) as (_, shape), _open(source.root / labels[stem], 1) as (stream, (count,)):
+            stream.seek(max(count - 1, 0), 1)
+            _read(stream, min(count, 1))  # the last label must be there
             if shape[0] != count:
                 raise InputError(f"{source.root / name}: {shape[0]} images, but {count} labels. Pair the right files.")
         shards += [{"images": name, "labels": labels[stem], "start": start} for start in range(0, count, SHARD_SIZE)]
@@ -59,7 +63,13 @@ def _open(path: Path, dimensions: int) -> Iterator[tuple[BufferedIOBase, tuple[i
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
             if stream.read(4) != bytes([0, 0, 8, dimensions]):
                 raise InputError(f"{path}: not an IDX file of bytes with {dimensions} dimensions. Fetch it again.")
-            yield stream, struct.unpack(f">{dimensions}I", _read(stream, 4 * dimensions))
+            shape = struct.unpack(f">{dimensions}I", _read(stream, 4 * dimensions))
+            if math.prod(shape) > path.stat().st_size * (MOST_SWELLING if isinstance(stream, gzip.GzipFile) else 1):
+                raise InputError(
+                    f"{path}: its header claims {shape[0]:,} items, more than it holds. It is cut short or damaged. "
+                    "Fetch it again."
+                )
+            yield stream, shape
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"{path}: the file is cut short or damaged. Fetch it again.") from error
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from convpipe.components.data.examples import Finding, Labels, Listing, Point
 from convpipe.components.data.parsing.collector import Collector
+from convpipe.components.data.parsing.separators import without_separators
 from convpipe.components.data.parsing.tables import FILE_TITLES, Columns, Row, plain, read_tables, rows_by_image
 from convpipe.components.data.parsing.text import frame_of, number
 from convpipe.components.data.source import Source, class_name
@@ -25,7 +26,8 @@ def scan(source: Source) -> Listing | None:
         return None
     collector = Collector(source)
     for name, rows in tables.items():
-        for image, split, own in rows_by_image(collector, name, rows):
+        axes = [key for key in rows[0] if key.startswith(("x ", "y "))]
+        for image, split, own in rows_by_image(collector, name, without_separators(rows, axes, source.root / name)):
             try:
                 objects = dict.fromkeys(map(_points, own))
             except ValueError as error:

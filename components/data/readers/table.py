@@ -5,6 +5,7 @@ from pathlib import Path
 
 from convpipe.components.data.examples import Box, Finding, Labels, Listing
 from convpipe.components.data.parsing.collector import Collector
+from convpipe.components.data.parsing.separators import without_separators
 from convpipe.components.data.parsing.tables import (
     FILE_TITLES,
     Columns,
@@ -43,7 +44,7 @@ def scan(source: Source) -> Listing | None:
     with_boxes = {name: rows for name, rows in tables.items() if "xmin" in rows[0]}
     collector = Collector(source)
     for name, rows in (with_boxes or tables).items():
-        _collect(collector, name, rows)
+        _collect(collector, name, without_separators(rows, CORNERS, source.root / name) if with_boxes else rows)
     if source.file:
         collector.restrict_to_labelled_folders()
     # Another table beside the one that the user named may label the images that this one is silent on.

@@ -44,6 +44,7 @@ def scan(source: Source) -> Listing | None:
     if not any(_has_rows(source.root / name) for name in sorted(paired)[:: len(paired) // PROBED + 1]):
         return None
     names = _names(source, where, description, paired)
+    collector.classes = [name for _, name in sorted((names or {}).items())]
     for key, members in parts.items():
         for name in members:
             collector.splits[name].append(SPLIT_WORDS[key])

@@ -14,13 +14,15 @@ from typing import IO, NamedTuple
 
 from filelock import FileLock
 
-from convpipe.components.data.source import is_clutter
+from convpipe.components.data.source import is_clutter, walk
 from convpipe.components.errors import InputError
+from convpipe.components.files import read_cache, remove_folder, stamp, write_json
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 MAX_BYTES = 2**40
 MAX_MEMBERS = 5_000_000
 MAX_PATH = 1024
+STAMPS = ".stamps.json.gz"
 # Images hardly compress, so what swells beyond this is no data set.
 MAX_SWELLING, ALWAYS_ALLOWED = 200, 2**30
 
@@ -36,20 +38,27 @@ def is_archive(target: str) -> bool:
 
 
 def unpack(archive: Path, folder: Path) -> Path:
-    """Fill `folder`, unless that was done before, and give the data's own folder in it."""
+    """Fill `folder`, unless it is as that left it, and give the data's own folder in it."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
+        if folder.exists() and read_cache(folder / STAMPS, dict[str, str]) != _stamps(folder):
+            remove_folder(folder)
         if not folder.exists():
             draft = folder.with_suffix(".partial")
             shutil.rmtree(draft, ignore_errors=True)
             draft.mkdir()
             try:
                 _extract(archive, draft)
+                write_json(draft / STAMPS, _stamps(draft), dict[str, str])
                 draft.rename(folder)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
-    top = list(folder.iterdir())
+    top = [path for path in folder.iterdir() if path.name != STAMPS]
     return top[0] if len(top) == 1 and top[0].is_dir() else folder
+
+
+def _stamps(folder: Path) -> dict[str, str]:
+    return {name: stamp(folder / name) for name in walk(folder)}
 
 
 def _extract(archive: Path, folder: Path) -> None:

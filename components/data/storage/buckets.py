@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from convpipe.components.data.source import is_clutter
 from convpipe.components.errors import InputError
-from convpipe.components.files import read_json, replacing, write_json
+from convpipe.components.files import read_cache, replacing, stamp, write_json
 from convpipe.components.runtime.extras import require_extra
 from convpipe.components.terminal import progress
 
@@ -72,11 +72,16 @@ def _is_wanted(name: str) -> bool:
 def _bring_up_to_date(system: Any, objects: dict[str, dict[str, Any]], folder: Path) -> None:
     marks = ("size", "ETag", "etag", "LastModified", "updated", "last_modified")
     wanted = {name: " ".join(str(info[mark]) for mark in marks if mark in info) for name, info in objects.items()}
-    stamps = read_json(folder / STAMPS, dict[str, str]) if (folder / STAMPS).exists() else {}
+    stamps = read_cache(folder / STAMPS, dict[str, str]) or {}
     for path in [path for path in folder.rglob("*") if path.is_file() and path.name != STAMPS]:
         if path.relative_to(folder).as_posix() not in wanted:
             path.unlink()
-    missing = [name for name in wanted if stamps.get(name) != wanted[name] or not (folder / name).exists()]
+
+    def both_stamps(name: str) -> str:
+        """The object's, and its copy's."""
+        return f"{wanted[name]} {stamp(folder / name)}"
+
+    missing = [name for name in wanted if not (folder / name).is_file() or stamps.get(name) != both_stamps(name)]
 
     def fetch(name: str) -> None:
         with (
@@ -84,7 +89,7 @@ def _bring_up_to_date(system: Any, objects: dict[str, dict[str, Any]], folder: P
             replacing(folder / name) as copy,
         ):
             copyfileobj(source, copy, 2**24)
-        stamps[name] = wanted[name]
+        stamps[name] = both_stamps(name)
 
     pool = ThreadPoolExecutor(DOWNLOADS)
     try:

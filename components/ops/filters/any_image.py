@@ -13,6 +13,7 @@ from PIL import Image
 
 from convpipe.components.errors import InputError
 from convpipe.components.ops.images import MAX_PIXELS, open_image, upright_rgb
+from convpipe.components.ops.pixels import Decoding
 
 
 def on_any_image(function: Callable[..., Any], count: int = 1) -> Callable[..., Any]:
@@ -37,7 +38,11 @@ def _tensor(image: Any) -> tf.Tensor:
     if isinstance(image, str | os.PathLike):
         image = open_image(Path(image), MAX_PIXELS)
     if isinstance(image, Image.Image):
-        image = np.asarray(image if image.mode in ("L", "F") and not image.getexif() else upright_rgb(image))
+        image = np.asarray(
+            image
+            if image.mode in ("L", "F") and not image.getexif()
+            else upright_rgb(image, Decoding(), strict=False)[0]
+        )
     tensor = tf.cast(image if tf.is_tensor(image) else np.asarray(image, np.float32), tf.float32)
     if not 2 <= len(tensor.shape) <= 4 or not all(tensor.shape[-3:]) or tensor.shape[0] == 0:
         raise InputError(

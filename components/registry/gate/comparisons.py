@@ -14,6 +14,7 @@ from convpipe.components.terminal.progress import counted
 RISK = 0.01  # of refusing an equal model on one overall figure of one comparison
 CLASS_RISK = 0.005  # on any of the classes
 MOST_TAKEN = 0.5  # the share of an old class's figure that new classes may take
+LEAST_LEFT = 0.5  # the share of a test split that must be left to compare on
 MOST_RIVALS = 3  # each costs a pass over its test images
 
 
@@ -24,6 +25,7 @@ class Contender:
     tested_on: list[Example]  # its own test examples, with the labels that they had then
     trained_on: set[str]
     evaluate: Callable[[Sequence[Example]], EvalSet]
+    lost: int = 0  # test images that the workspace does not have
 
     def unseen(self, examples: Sequence[Example]) -> list[Example]:
         return [example for example in examples if not example.is_among(self.trained_on)]
@@ -33,13 +35,14 @@ class Contender:
 class Comparison:
     version: int
     basis: str  # on which examples and labels
-    differences: list[Difference]  # none, if no example is fit for it
+    differences: list[Difference]  # none, if too few examples are fit for it
+    left: str = "too few"  # how many are
 
     def objections(self) -> Iterator[str]:
         if not self.differences:
             yield (
-                f"it cannot be compared with version {self.version} on {self.basis}: this workspace has none of them "
-                "that is new to both models and has a class of both."
+                f"it cannot be compared with version {self.version} on {self.basis}: {self.left} are in this "
+                "workspace, new to both models and of a class of both."
             )
         for one in self.differences:
             if one.is_worse:
@@ -96,8 +99,13 @@ def _next_best(candidate: Contender, rivals: Sequence[Contender], comparisons: S
 
 def _on_current_examples(task: Task, candidate: Contender, serving: Contender) -> Iterator[Comparison]:
     examples, shared = serving.unseen(candidate.tested_on), _shared_classes(candidate, serving)
+    basis = "the current test images"
+    left, total = (len(task.labels.restrict(some, shared)) for some in (examples, candidate.tested_on))
+    if left < LEAST_LEFT * total:
+        yield Comparison(serving.version, basis, [], f"only {left:,} of {total:,}")
+        return
     cards = [_scorecard(task, one, examples, shared) for one in (serving, candidate)]
-    yield Comparison(serving.version, "the current test images", _differences(cards, RISK, CLASS_RISK))
+    yield Comparison(serving.version, basis, _differences(cards, RISK, CLASS_RISK))
     if shared != candidate.classes and examples:
         cards = [_scorecard(task, one, examples, candidate.classes) for one in (serving, candidate)]
         # Any new class costs the old ones a few images, which the version in service cannot lose to it.
@@ -113,8 +121,17 @@ def _on_its_examples(task: Task, candidate: Contender, rival: Contender, pushes:
     risk, class_risk = RISK / pushes, CLASS_RISK / pushes
     shared = _shared_classes(candidate, rival)
     then = task.labels.restrict(candidate.unseen(rival.tested_on), shared)
+    basis, total = (
+        "that version's test images and labels",
+        len(task.labels.restrict(rival.tested_on, shared)) + rival.lost,
+    )
+    # Small classes give their test images back to training as they grow, so a split that was outgrown may be thin.
+    is_outgrown = len(rival.unseen(candidate.tested_on)) >= 2 * total
+    if len(then) < LEAST_LEFT * total and not is_outgrown:
+        yield Comparison(rival.version, basis, [], f"only {len(then):,} of {total:,}")
+        return
     cards = [_scorecard(task, one, then, shared) for one in (rival, candidate)]
-    yield Comparison(rival.version, "that version's test images and labels", _differences(cards, risk, class_risk))
+    yield Comparison(rival.version, basis, _differences(cards, risk, class_risk))
 
     # A warm start can hardly have moved, and then still passes that comparison although the labels are ruined.
     labels = {example.record.id: example.labels for example in task.labels.restrict(candidate.tested_on, shared)}

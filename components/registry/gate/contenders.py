@@ -1,19 +1,58 @@
 """Exports as the gate compares them: each predicts through its own SavedModel, once for each image."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from convpipe.components.data.checks.frames import in_own_pixels
+from convpipe.components.data.classes import identities_of
 from convpipe.components.data.examples import Example
+from convpipe.components.data.secrets import Secrets, with_marks_replaced
 from convpipe.components.data.storage.packs import Packs
 from convpipe.components.export.evidence import Evidence
 from convpipe.components.inference.model import Model
+from convpipe.components.inference.training_data import TrainingData, pictures_of, unblinding
 from convpipe.components.registry.gate.comparisons import Contender
 from convpipe.components.tasks.base.evaluator import EvalSet
 from convpipe.components.tasks.base.prediction import Prediction
 
 
-def contender(version: int, export: Path, packs: Packs) -> Contender:
-    model = Model(export)
+def contenders(
+    exports: Mapping[int, Path], current: Sequence[Example], packs: Packs, secrets: Secrets
+) -> dict[int, Contender]:
+    """By version. `current` are the examples of this run."""
+    marks, has_identities = [mark for one in current for mark in one.marks()], bool(identities_of(current))
+    evidence = {
+        number: with_marks_replaced(Evidence.load(export), unblinding(export, marks, secrets, has_identities))
+        for number, export in exports.items()
+    }
+    tests = {number: _test_examples(export, evidence[number], current, packs) for number, export in exports.items()}
+    compared = [*(one for one in current if one.split != "train"), *(one for own in tests.values() for one in own)]
+    found = {}
+    for number, export in exports.items():
+        model, trained_on = Model(export), TrainingData.of(export, compared, packs, secrets).marks
+        lost = len(evidence[number].test) - len(tests[number])
+        found[number] = Contender(number, model.classes, tests[number], trained_on, _evaluating(model, packs), lost)
+    return found
+
+
+def _test_examples(export: Path, evidence: Evidence, current: Sequence[Example], packs: Packs) -> list[Example]:
+    """The export's test examples with their labels of then. Where a file has changed since, today's stands for it."""
+    by_id = {example.record.id: example for example in current}
+    gone = pictures_of(export, {one.id for one in evidence.test} - by_id.keys(), packs)
+    successors = {old: by_id[new] for new, old in gone.recognise(current, packs, altered=False).items()}
+    stored, found = {example.record.id: example for example in evidence.test_examples(packs)}, []
+    for one in evidence.test:
+        if now := by_id.get(one.id):
+            found.append(replace(now, labels=one.labels))
+        elif now := successors.get(one.id):
+            found.append(in_own_pixels(replace(now, labels=one.labels), gone.by_id[one.id].size))
+        elif one.id in stored:
+            found.append(stored[one.id])
+    return found
+
+
+def _evaluating(model: Model, packs: Packs) -> Callable[[Sequence[Example]], EvalSet]:
     known: dict[str, Prediction] = {}
 
     def evaluate(examples: Sequence[Example]) -> EvalSet:
@@ -21,4 +60,4 @@ def contender(version: int, export: Path, packs: Packs) -> Contender:
         known.update(zip((one.record.id for one in missing), model.evaluate(missing, packs).predictions, strict=True))
         return EvalSet(examples, [known[example.record.id] for example in examples], model.classes, model.calibration)
 
-    return Contender(version, model.classes, Evidence.load(export).test_examples(packs), model.trained_on(), evaluate)
+    return evaluate

@@ -65,6 +65,14 @@ class Evaluator(ABC, Generic[P]):
     def scorecard(self, eval_set: EvalSet[P], classes: list[str]) -> Scorecard:
         """What the gate compares, as if there were only these classes. The model need not know them all."""
 
+    def mixtures(self, before: EvalSet[P], after: EvalSet[P]) -> list[str]:
+        """Of the classes that only the later model has, those that are just a mixture of the earlier one's."""
+        return []
+
+    def are_comparable(self, first: ModelSpec, second: ModelSpec) -> bool:
+        """Whether the monitored metric means the same for both."""
+        return True
+
     def rank(self, metrics: Metrics) -> list[float]:
         """Of two checkpoints, the one with the greater list is kept."""
         return [self.metrics.signed(self.metrics.monitor, metrics[self.metrics.monitor])]

@@ -14,6 +14,8 @@ class LabelHandler(ABC):
     label_type: ClassVar[str]  # what it asks the readers for: "classify", "detect", "landmarks" or UNLABELLED
     modalities: ClassVar[tuple[str, ...]] = ("image",)
     class_noun: ClassVar[str] = "class"
+    empty_images: ClassVar[str | None] = None  # the default of data.empty_images
+    has_identities: ClassVar[bool] = False  # it fills `Labels.identity`
     # Follows the message that a split is too small.
     requirement: ClassVar[str] = "A class needs at least three different images or groups, and one name in all splits."
 

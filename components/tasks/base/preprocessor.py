@@ -21,7 +21,7 @@ class Preprocessor:
 
     def modality(self, spec: ModelSpec) -> Modality:
         """How inputs are decoded and resized for training."""
-        return MODALITIES[spec.modality](spec.input_size, spec.channels, self.letterbox)
+        return MODALITIES[spec.modality](spec.input_size, spec.channels, self.letterbox, spec.decoding)
 
     def serving_modality(self, spec: ModelSpec) -> Modality:
         """The same for the export."""

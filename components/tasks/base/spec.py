@@ -6,10 +6,12 @@ from typing import Annotated, Any, ClassVar, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, SerializeAsAny
 
 from convpipe.components.models.layer_list import Layers
+from convpipe.components.ops.pixels import ALL_LEVELS, Decoding
 from convpipe.components.terminal.progress import counted
 from convpipe.components.transforms.filters import Filters
 
 D = TypeVar("D", bound="Details")
+DECODING_OF_FORMAT_1 = Decoding(composite=False, levels=ALL_LEVELS)  # exports of that format state none
 
 
 class Details(BaseModel):
@@ -41,6 +43,7 @@ class ModelSpec:
     layers: Layers = field(default_factory=list)
     preprocess: Filters = field(default_factory=list)
     options: dict[str, Any] = field(default_factory=dict)  # the task's, with their defaults
+    decoding: Decoding = DECODING_OF_FORMAT_1
 
     @property
     def pretrained(self) -> bool:

@@ -13,6 +13,7 @@ from convpipe.components.tasks.base.evaluator import EvalSet, Evaluator, MetricS
 from convpipe.components.tasks.base.prediction import Calibration
 from convpipe.components.tasks.base.settings import RecallSettings
 from convpipe.components.tasks.classify import calibration
+from convpipe.components.tasks.classify.mixtures import mixtures
 from convpipe.components.tasks.classify.prediction import Classification
 from convpipe.components.tasks.classify.scorecard import scorecard
 from convpipe.components.tasks.classify.scores import Scores
@@ -45,6 +46,9 @@ class ClassEvaluator(Evaluator[Classification]):
 
     def scorecard(self, eval_set: EvalSet[Classification], classes: list[str]) -> Scorecard:
         return scorecard(eval_set, classes)
+
+    def mixtures(self, before: EvalSet[Classification], after: EvalSet[Classification]) -> list[str]:
+        return mixtures(before, after)
 
     def rank(self, metrics: Metrics) -> list[float]:
         return [metrics[self.metrics.monitor], -metrics["log_loss"]]

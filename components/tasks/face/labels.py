@@ -11,6 +11,7 @@ from convpipe.components.tasks.base.preprocessor import Preprocessor
 
 class IdentityLabels(LabelHandler):
     label_type = "classify"
+    has_identities = True
     requirement = (
         "Each split takes two identities of its own, one of them with two photos. Add some, or raise data.splits."
     )
@@ -37,7 +38,7 @@ class FacePreprocessor(Preprocessor):
 
 
 def identity_of(name: str) -> str:
-    """An export records these. They hide a name only from someone who cannot guess it."""
+    """A guess can be tested against this, so an export holds it only blinded; see `data.secrets`."""
     return content_id(f"identity:{name.casefold()}".encode())
 
 

@@ -35,7 +35,7 @@ class Embedders(ModelFactory):
     }
     options = FaceOptions
 
-    discloses = "hashes of the identities' names, against which a guess can be tested"
+    discloses = "how many people it trained on, but no name"
 
     def spec(self, settings: ModelSettings, examples: Sequence[Example], classes: list[str], device: str) -> ModelSpec:
         backbone = default_backbone(settings, device)

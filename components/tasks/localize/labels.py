@@ -12,6 +12,7 @@ from convpipe.components.transforms.base import Sample
 
 
 class SingleBoxLabels(BoxLabels):
+    empty_images = "background"  # whether the object is there is half of the task
     requirement = "It takes images with at most one object; data.classes picks the classes that count."
 
     def supported(self, examples: Sequence[Example]) -> Checked:

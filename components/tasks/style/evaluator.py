@@ -26,6 +26,9 @@ class StyleEvaluator(AveragedEvaluator[StylizedImage]):
     def compared(self, eval_set: EvalSet[StylizedImage], classes: list[str]) -> dict[MetricKey, np.ma.MaskedArray]:
         return {MetricKey("1 / (1 + total_cost)"): 1 / (1 + self.values(eval_set)["total_cost"])}
 
+    def are_comparable(self, first: ModelSpec, second: ModelSpec) -> bool:
+        return (first.details, first.options) == (second.details, second.options)  # the costs follow from them
+
     def scorer(self, spec: ModelSpec) -> Scorer:
         from convpipe.components.tasks.style.patch_loss import PatchLoss
 

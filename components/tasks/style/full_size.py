@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from convpipe.components.modalities.images import Images
@@ -48,8 +49,9 @@ class FullSizeImages(Images):
                 )
             }
 
+        decode = partial(graph_decoding.decode, decoding=self.decoding)
         encoded = tf.TensorSpec([None], tf.string, "image_bytes")
         return {
-            "serving_default": (lambda image_bytes: each(graph_decoding.decode, image_bytes), encoded),
+            "serving_default": (lambda image_bytes: each(decode, image_bytes), encoded),
             "serving_pixels": (lambda images: each(tf.identity, images), self.input_spec()),
         }

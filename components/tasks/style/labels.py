@@ -24,4 +24,4 @@ class StylePreprocessor(Preprocessor):
     default_augment: ClassVar = ["flip", {"crop": {"area": 0.4}}, {"colour_jitter": {"brightness": 0.3, "hue": 180}}]
 
     def serving_modality(self, spec: ModelSpec) -> Modality:
-        return FullSizeImages(spec.input_size)
+        return FullSizeImages(spec.input_size, decoding=spec.decoding)

@@ -4,12 +4,14 @@ from typing import Annotated, Any
 
 import typer
 
+from convpipe.components.data.secrets import SECRETS, Secrets
 from convpipe.components.errors import InputError
+from convpipe.components.files import workspace_path
 from convpipe.components.inference.drawings import Drawings
 from convpipe.components.tasks.face.commands.gallery import editing, reading
 from convpipe.components.tasks.face.commands.pair_file import score_pairs
-from convpipe.components.tasks.face.commands.recogniser import Recogniser, exports_of, photos
-from convpipe.components.terminal.options import JsonOption, ModelArgument
+from convpipe.components.tasks.face.commands.recogniser import Recogniser, exports_of
+from convpipe.components.terminal.options import JsonOption, ModelArgument, WorkspaceOption
 from convpipe.components.terminal.output import print_facts, print_json, print_rows
 from convpipe.components.terminal.progress import counted, printable
 
@@ -35,7 +37,7 @@ def verify(
 ) -> None:
     """Say whether two photos show the same person."""
     recogniser = Recogniser(exports_of(model=model, detector=detector, landmarks=landmarks))
-    a, b = (recogniser.the_face_in(next(photos([path]))) for path in (first, second))
+    a, b = (recogniser.the_face_in(next(recogniser.photos([path]))) for path in (first, second))
     similarity, threshold = float(a @ b), recogniser.threshold(1, false_accepts)
     result = {"same": similarity >= threshold, "similarity": similarity, "threshold": threshold}
     (print_json if as_json else print_facts)(result)
@@ -54,7 +56,7 @@ def enroll(
     """Add photos of a person. One is enough, and nothing is trained."""
     with editing(path, exports_of(model=model, detector=detector, landmarks=landmarks)) as gallery:
         name, recogniser = gallery.name_for(name), Recogniser(gallery.exports)
-        for photo in photos(inputs):
+        for photo in recogniser.photos(inputs):
             gallery.enrol(name, recogniser.the_face_in(photo))
     result = {"name": name, "photos": gallery.names.count(name), "people": len(set(gallery.names))}
     (print_json if as_json else print_facts)(result)
@@ -70,7 +72,7 @@ def identify(
             raise InputError(f"{path}: nobody is enrolled. Use `convpipe faces enroll` first.")
         recogniser = Recogniser(gallery.exports)
     threshold, readable = recogniser.threshold(len(gallery.names), false_accepts), False
-    for photo in photos(inputs):
+    for photo in recogniser.photos(inputs):
         values, error = photo.attempt()
         readable, results = readable or values is not None, list[dict[str, Any]]()
         for crop in [] if values is None else recogniser.crops(values):
@@ -119,7 +121,7 @@ def crop(
     if not (detector or landmarks):
         raise InputError("Give --detector, --landmarks or both.")
     drawings, recogniser = Drawings(output, inputs), Recogniser(exports_of(detector=detector, landmarks=landmarks))
-    for photo in photos(inputs):
+    for photo in recogniser.photos(inputs):
         values, error = photo.attempt()
         found = [] if values is None else recogniser.crops(values)
         if len(found) == 1:
@@ -135,10 +137,12 @@ def pairs(
     model: ModelArgument,
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="With one folder a person.")],
     file: Annotated[Path, typer.Argument(metavar="PAIRS", help="As LFW's pairs.txt.")],
+    workspace: WorkspaceOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Measure the 10-fold accuracy on a file of pairs."""
-    (print_json if as_json else print_facts)(score_pairs(Recogniser(exports_of(model=model)), folder, file))
+    secrets = Secrets(workspace_path(workspace) / SECRETS)
+    (print_json if as_json else print_facts)(score_pairs(Recogniser(exports_of(model=model)), folder, file, secrets))
 
 
 def _in_words(result: dict[str, Any]) -> str:

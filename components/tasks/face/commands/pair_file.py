@@ -3,6 +3,7 @@
 import csv
 import re
 from collections import defaultdict
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,10 +11,12 @@ import numpy as np
 
 from convpipe.components.data.examples import file_id
 from convpipe.components.data.parsing.text import read_lines
+from convpipe.components.data.secrets import Secrets
 from convpipe.components.data.source import Source, class_name
 from convpipe.components.errors import InputError
+from convpipe.components.inference.training_data import unblinding
 from convpipe.components.metrics.verification import ten_fold_accuracy
-from convpipe.components.tasks.face.commands.recogniser import Recogniser, photos
+from convpipe.components.tasks.face.commands.recogniser import Recogniser
 from convpipe.components.tasks.face.labels import identity_of
 
 FOLDS = 10
@@ -24,16 +27,20 @@ class Photo(NamedTuple):
     path: Path
 
 
-def score_pairs(recogniser: Recogniser, folder: Path, file: Path) -> dict[str, float]:
+def score_pairs(recogniser: Recogniser, folder: Path, file: Path, secrets: Secrets) -> dict[str, float]:
     """Pairs with a person or a photo that the model trained on are left out."""
     pairs, folds = _read(file, folder)
-    seen = recogniser.models["model"].trained_on()
-    every = {photo for pair in pairs for photo in pair}
-    new = {photo for photo in every if seen.isdisjoint((identity_of(photo.person), file_id(photo.path)))}
+    model = recogniser.models["model"]
+    marks = {photo: (identity_of(photo.person), file_id(photo.path)) for photo in {*chain(*pairs)}}
+    plain = unblinding(model.path, chain(*marks.values()), secrets, has_identities=True)
+    seen = {plain.get(mark, mark) for mark in model.trained_on()}
+    new = {photo for photo, own in marks.items() if seen.isdisjoint(own)}
     kept = [number for number, pair in enumerate(pairs) if new.issuperset(pair)]
     if len(set(folds[kept].tolist())) < 2:
         raise InputError(f"{file}: only {len(kept)} pairs are new to the model. Give pairs of other people.")
-    vectors = {one: recogniser.the_face_in(next(photos([one.path]))) for one in {p for n in kept for p in pairs[n]}}
+    vectors = {
+        one: recogniser.the_face_in(next(recogniser.photos([one.path]))) for one in {p for n in kept for p in pairs[n]}
+    }
     similarity, same = zip(
         *((vectors[a] @ vectors[b], a.person == b.person) for a, b in (pairs[n] for n in kept)), strict=True
     )

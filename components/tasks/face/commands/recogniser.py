@@ -10,7 +10,6 @@ from convpipe.components.errors import InputError
 from convpipe.components.inference.inputs import LazyInput, open_all
 from convpipe.components.inference.manifest import Manifest, find_export
 from convpipe.components.inference.model import Model
-from convpipe.components.modalities.images import Images
 from convpipe.components.tasks.face.commands.alignment import Crop, crops
 from convpipe.components.tasks.face.prediction import Embedding
 from convpipe.components.tasks.face.thresholds import threshold_for
@@ -27,13 +26,12 @@ def exports_of(**paths: Path | None) -> dict[str, Path]:
     return exports
 
 
-def photos(inputs: list[Path]) -> Iterator[LazyInput]:
-    return open_all(inputs, Images((1, 1)))
-
-
 class Recogniser:
     def __init__(self, exports: Mapping[str, Path]) -> None:
         self.models = {role: Model(export) for role, export in exports.items()}
+
+    def photos(self, inputs: list[Path]) -> Iterator[LazyInput]:
+        return open_all(inputs, next(iter(self.models.values())).modality)
 
     def crops(self, photo: np.ndarray) -> list[Crop]:
         return crops(Image.fromarray(photo), self.models.get("detector"), self.models.get("landmarks"))
