@@ -7,6 +7,7 @@ from typing import Any
 from convpipe.components.data.checks.classes import with_one_spelling
 from convpipe.components.data.checks.copies import without_copies
 from convpipe.components.data.checks.empty_images import without_unlabelled
+from convpipe.components.data.checks.inputs import in_their_annotations
 from convpipe.components.data.checks.near_duplicates import NearDuplicateIndex
 from convpipe.components.data.examples import Example, Finding, Index, Listing
 from convpipe.components.errors import InputError
@@ -50,9 +51,9 @@ def unseen_examples(model: Model, data: str, workspace: Workspace, empty_images:
     settings = {"task": task.name, "data.kind": model.modality.name, "data.empty_images": empty_images}
     run = freeze(load_config(data, settings), workspace, will_split=False)
     run_stage(STAGES[0], run, workspace)
-    undecided = Listing.load(workspace.artifact("listing", run.listing)).undecided or []
+    listing = Listing.load(workspace.artifact("listing", run.listing))
     index = Index.load(run.artifact("ingest", workspace))
-    index = without_unlabelled(index, undecided, run.config.data.empty_images or task.labels.empty_images)
+    index = without_unlabelled(index, listing.undecided or [], run.config.data.empty_images or task.labels.empty_images)
     for record in (example.record for example in index.examples):
         if (record.modality, record.channels) != (model.modality.name, model.modality.channels):
             wanted = f"{model.modality.name}s of {progress.counted(model.modality.channels, 'channel')}"
@@ -83,7 +84,9 @@ def unseen_examples(model: Model, data: str, workspace: Workspace, empty_images:
             f"{data}: nothing can be scored. The model trained on {counts['trained_on']:,} of its {len(labelled):,} "
             f"labelled images, and the others do not suffice. {task.labels.requirement} {classes}"
         )
-    return Unseen(run, examples, counts, unknown, findings + about_copies + set_aside)
+    return Unseen(
+        run, examples, counts, unknown, in_their_annotations(findings + about_copies + set_aside, listing.annotations)
+    )
 
 
 def assess(model: Model, data: str, workspace: Workspace, empty_images: str | None) -> Assessment:

@@ -39,7 +39,7 @@ class Config(Settings):
     task: (
         Annotated[str, AfterValidator(lambda name: require_known("task", name, TASKS | installed("tasks")))] | None
     ) = None
-    """`classify`, `detect`, `localize`, `landmarks`, `face` or `style`. Default: from the data."""
+    """`classify`, `multilabel`, `detect`, `localize`, `landmarks`, `face` or `style`. Default: from the data."""
     seed: int = Field(0, ge=0, lt=2**32)
     """Of the initial weights, the order and the augmentation."""
     data: DataSettings

@@ -27,6 +27,7 @@ LIBRARIES = {
     "onnxruntime": "onnxruntime",
     "pi_heif": "pi-heif",
     "PIL": "pillow",
+    "pyarrow": "pyarrow",
     "scipy": "scipy",
     "sklearn": "scikit-learn",
     "tensorflow": "tensorflow",
@@ -71,7 +72,8 @@ def used_modules(stage: Stage, run: Run, workspace: Workspace) -> set[str]:
     other_tasks = tuple(f"convpipe.components.tasks.{name}." for name in TASKS if name != task.name)
 
     def skip(reference: str, is_import: bool) -> bool:
-        return f"{reference}.".startswith(other_tasks) or (not is_import and reference in unused)
+        is_foreign = f"{reference}.".startswith(other_tasks) and (not is_import or reference.count(".") == 3)
+        return is_foreign or (not is_import and reference in unused)
 
     return reachable(roots, _modules(workspace), skip, stage.tensorflow)
 

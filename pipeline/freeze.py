@@ -20,6 +20,7 @@ from convpipe.components.runtime.devices import gpu_ids
 from convpipe.components.runtime.extras import require_extra
 from convpipe.components.tasks import TASKS, plugged_in, task_named
 from convpipe.components.terminal import progress
+from convpipe.components.version import __version__
 from convpipe.pipeline.config import Config, validated, written_keys
 from convpipe.pipeline.fingerprints import hash_files
 from convpipe.pipeline.memory import remembered_for, served_classes
@@ -46,8 +47,9 @@ def freeze(config: Config, workspace: Workspace, quiet: bool = False, will_split
         config.data.kind,
         config.task and task_named(config.task).labels.label_type,
         config.data.empty_images,
+        config.data.format,
     )
-    listing = scan(source, config.data.format)
+    listing = scan(source)
     written = written_keys(config)
     config = complete(config, listing, workspace)
     weights = config.model.weights_file
@@ -66,7 +68,16 @@ def freeze(config: Config, workspace: Workspace, quiet: bool = False, will_split
         files[network] = f"{short_name(network)} ({_code_id(network, workspace)})"
     if (task := str(config.task)) not in TASKS:
         files[task] = f"{task} ({_code_id(plugged_in(task), workspace)})"
-    run = Run(new_run_id(), config, _device(config.train.device), str(source.root), key, files, written=written)
+    run = Run(
+        new_run_id(),
+        config,
+        _device(config.train.device),
+        str(source.root),
+        key,
+        files,
+        release=__version__,
+        written=written,
+    )
     run.in_service = ServingFolder(Path(str(config.push.to))).in_service()
     run.served_classes = served_classes(run, listing, workspace)
     if config.model.weights == SERVING or (weights and not is_file):

@@ -52,6 +52,7 @@ class Run:
     in_service: str | None = None  # what the serving folder held
     remembered: str | None = None  # see `pipeline.memory`
     served_classes: list[str] | None = None
+    release: str | None = None  # of convpipe; 0.1 states none
 
     stages: list[StageRecord] = field(default_factory=list)
     status: Literal["unfinished", "done", "refused", "failed"] = "unfinished"
@@ -84,6 +85,11 @@ class Run:
 
     def folder(self, workspace: Workspace) -> Path:
         return workspace.runs / self.id
+
+    @property
+    def started(self) -> float:
+        """In seconds since the epoch, rounded down."""
+        return datetime.strptime(self.id[:15], "%Y%m%d-%H%M%S").replace(tzinfo=UTC).timestamp()
 
     def save(self, workspace: Workspace) -> None:
         write_json(self.folder(workspace) / "run.json", self, indent=2)

@@ -109,15 +109,10 @@ def test_corners_numbered_from_0():
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        (
-            images("train_images/a.jpg", "extra_images/b.jpg") | {"t.csv": "image_id,diagnosis\na,1"},
-            "no column is known",
-        ),
-        (images("a.jpg") | {"t.csv": "id,breed\na,pug"}, "no column is known"),
-        (images("day/a.jpg", "night/b.jpg") | {"annotations.xml": "<annotations></annotations>"}, "CVAT's own XML"),
-        (images("day/a.jpg", "night/b.jpg") | {"day/a.json": '{"shapes": []}'}, "LabelMe"),
-        (images("a.jpg") | {"t.csv": "file,label,box_x,box_y,box_w,box_h\na.jpg,cat,1,1,2,2"}, "need the columns"),
-        (images("a.jpg") | {"t.csv": "file,label,left,top,width,height\na.jpg,cat,1,1,2,2"}, "need the columns"),
+        (images("a.jpg") | {"t.csv": "id,breed,colour\na,pug,black"}, "not clear what 'breed', 'colour' mean"),
+        (images("a.jpg") | {"t.csv": 'file,label,bbox\na.jpg,cat,"[1, 1, 2, 2]"'}, "not which number is which"),
+        (images("a.jpg") | {"t.csv": "file,label,x,y,w,h\na.jpg,cat,.1,.1,.2,.2"}, "corner or its middle"),
+        (images("a.jpg") | {"t.csv": "file,x1,y1,x2,y2\na.jpg,1,1,2,2"}, "boxes or two points"),
         (images("a.jpg") | {"t.csv": "file,label,split\na.jpg,cat,holdout"}, "Line 2: 'holdout' is no split"),
         (images("a.jpg", "b.jpg") | {"a.xml": voc_xml("a", []), "b.txt": BOX}, "two formats, 'voc' and 'yolo'"),
         (images("cat/a.jpg", "dog/b.jpg") | {"p.csv": "path,label\ncat/a.jpg,dog\ndog/b.jpg,cat"}, "two formats"),

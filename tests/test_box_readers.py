@@ -164,7 +164,7 @@ def test_bad_boxes_are_mended_or_set_aside(data):
     for name, (boxes, _) in planted.items():
         write_text(data / f"Annotations/{name}.xml", voc_xml(name, boxes))
     found, result = read(data)
-    assert findings(result, data) == sorted(("bad_box", f"JPEGImages/{name}.jpg") for name in planted)
+    assert findings(result, data) == sorted(("bad_box", f"Annotations/{name}.xml") for name in planted)
     assert [found.get(name, (None, None))[1] for name in planted] == [boxes for _, boxes in planted.values()]
     assert len(found) == len(made) - 2
 
@@ -177,7 +177,7 @@ def test_bad_and_missing_files(data):
     (data / "train/images/scene 5.jpg").unlink()
     found, result = read(data)
     assert findings(result, data) == [
-        ("bad_box", "train/images/scene 1.jpg"),
+        ("bad_box", "train/labels/scene 1.txt"),
         ("orphan", "train/images/scene 0.jpg"),
         ("orphan", "train/labels/scene 5.txt"),
         ("unreadable", "train/labels/scene 2.txt"),
@@ -208,7 +208,7 @@ def test_crowd_boxes_are_kept_as_such(data):
     ("name", "text", "message"),
     [
         ("labels.json", '{"images": [{"file_name": "a"}], "annotations": [', "not valid JSON"),
-        ("labels.csv", csv_text(CLEAN).replace("xmin,ymin,xmax,ymax", "x,y,w,h"), "need the columns xmin"),
+        ("labels.csv", csv_text(CLEAN).replace("xmin,ymin,xmax,ymax", "x,y,p,q"), "not which number is which"),
         ("labels.csv", csv_text(CLEAN).replace(",100,", ",100,5,"), "Line 3 has more cells than the header"),
     ],
 )

@@ -42,7 +42,7 @@ def splits_by(result, key):
 def test_untouched_real_data_has_only_its_known_quirks(shared):
     for name in ("flowers", "kth_tips_grey"):
         assert faults(validate(shared / name), shared / name) == []
-    quirks = [("bad_box", f"JPEGImages/BloodImage_00{number}.jpg") for number in (338, 343)]
+    quirks = [("bad_box", f"Annotations/BloodImage_00{number}.xml") for number in (338, 343)]
     result = validate(shared / "bccd")
     assert findings(result, shared / "bccd") == quirks and list(result.data["examples"].values()) == [205, 87, 72]
 
@@ -110,14 +110,14 @@ def test_faults_planted_in_bccd(shared, data):
     )
     xml(train[6]).write_text(xml(train[6]).read_text().replace("RBC", "rbc"))
     expected = [
-        *(("bad_box", image(name)) for name in ("BloodImage_00338", "BloodImage_00343", train[5])),
+        *(("bad_box", xml(name)) for name in ("BloodImage_00338", "BloodImage_00343", train[5])),
         *(("conflict", image(name)) for name in (train[1], "rival")),
         ("duplicate", image("twin")),
         ("leak", image("leaked")),
         ("orphan", xml(train[2])),
         ("orphan", image(train[3])),
         ("unreadable", xml(train[4])),
-        ("class", image(train[6])),
+        ("class", xml(train[6])),
     ]
     result = validate(data)
     assert set(findings(result, data)) == {(kind, str(path.relative_to(data))) for kind, path in expected}

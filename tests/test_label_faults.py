@@ -53,7 +53,9 @@ def write_half_done(layout, labelled):
         if layout == "yolo" and number < labelled:
             write_text(Path(f"data/{name}.txt"), yolo_rows(boxes))
     if layout == "coco":
-        write_text(Path("data/labels.json"), json.dumps(coco_json(made)))
+        write_text(
+            Path("data/labels.json"), json.dumps((own := coco_json(made)) | {"categories": own["categories"][::-1]})
+        )
     else:
         write_text(Path("data/classes.txt"), "zinc\nbrass")
 

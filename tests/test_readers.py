@@ -12,6 +12,7 @@ from convpipe.components.data.readers import scan
 from convpipe.components.data.source import Source
 from convpipe.components.data.storage.packs import Packs
 from convpipe.components.ops import images
+from convpipe.components.ops.pixels import Decoding
 
 PACKS = Packs(Path("convpipe-workspace/packs"))
 
@@ -84,8 +85,8 @@ def test_packs_are_tfrecord_files_of_the_original_bytes(colours):
 def test_a_large_photo_is_trained_from_a_reduced_copy_unless_the_input_needs_more():
     save(photo(0, size=(900, 600)), "data/cat/large.png")
     (example,) = index_of(convpipe.run("data", {"data.max_side": 300}, until="ingest"), "ingest").examples
-    assert PACKS.image(example.record, 200, 200).size == (300, 200)
-    assert PACKS.image(example.record, 256, 256).size == (900, 600)
+    assert PACKS.image(example.record, 200, 200, Decoding()).size == (300, 200)
+    assert PACKS.image(example.record, 256, 256, Decoding()).size == (900, 600)
 
 
 def write_idx(path, array):

@@ -53,8 +53,12 @@ class Labels:
     frame: tuple[float, float] | None = None
     points: tuple[Point, ...] = ()  # of one object; they are its classes, and a box then only gives its size
     identity: str | None = None  # whom or what it shows, where the model is to be used on others
+    tags: tuple[str, ...] | None = None  # for `multilabel`: all that apply, which may be none
+    flip: tuple[int, ...] = ()  # the place of each point's partner in a mirror, where the data states it
 
     def class_names(self) -> list[str]:
+        if self.tags is not None:
+            return list(self.tags)
         if self.points:
             return [point.name for point in self.points if point.place]
         return [box.name for box in self.boxes] if self.name is None else [self.name]
@@ -99,6 +103,7 @@ class Listing:
     classes: list[str] = field(default_factory=list)  # in the order that the data states, if it does
     # The entries that have no box or point where the format cannot say whether they were labelled. None: not recorded.
     undecided: list[str] | None = None
+    annotations: dict[str, str] = field(default_factory=dict)  # by image, the file that holds its labels
 
     @classmethod
     def load(cls, folder: Path) -> "Listing":

@@ -1,12 +1,15 @@
 """The place that data is read from, and the files in it."""
 
 import os
+import posixpath
 import re
 import unicodedata
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from convpipe.components.data.companions import companions
 from convpipe.components.data.examples import Split
 from convpipe.components.errors import InputError
 from convpipe.components.ops.images import SUFFIXES
@@ -14,6 +17,8 @@ from convpipe.components.ops.images import SUFFIXES
 SCHEMES = ("sample:", "tfds:")
 WORKSPACE_MARKER = "convpipe-workspace.json"  # a workspace inside the data is not data
 CLUTTER = {"__macosx", "__pycache__", "@eadir", "thumbs.db", "desktop.ini", "$recycle.bin"}
+HEAD_BYTES = 2**16
+PROBED = 200
 SPLIT_WORDS: dict[str, Split] = {
     **dict.fromkeys(("train", "training", "trn"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "validate", "dev", "eval"), "validation"),
@@ -21,13 +26,15 @@ SPLIT_WORDS: dict[str, Split] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Source:
     target: str  # a folder, a file, or SCHEME:NAME
     group_by: str | None = None  # a reader of tables fills `Entry.group` if it has such a column
     modality: str | None = None  # what the rows of an array are, where the user says
     wanted: str | None = None  # the task whose labels are looked for, if that is known
     empty_images: str | None = None  # the setting
+    format: str | None = None  # the one that the user named
+    understood: set[str] = field(default_factory=set)  # the files that a reader has made sense of
 
     def named(self, scheme: str) -> str | None:
         return self.target.removeprefix(scheme) if self.target.startswith(scheme) else None
@@ -49,8 +56,36 @@ class Source:
         return [] if self.target.startswith(SCHEMES) else walk(self.root)
 
     @cached_property
+    def companions(self) -> dict[str, str]:
+        """The images that are no photos, each with what it is."""
+        return companions(self.root, [name for name in self.files if is_image(name)])
+
+    @cached_property
     def images(self) -> list[str]:
-        return [name for name in self.files if is_image(name)]
+        return [name for name in self.files if is_image(name) and name not in self.companions]
+
+    @cached_property
+    def _stems(self) -> set[str]:
+        return {stem_of(name).casefold() for name in self.images}
+
+    def is_sidecar(self, name: str) -> bool:
+        """Whether an image bears its name. Then test.txt is no split, and shelf_labels.txt no list of classes."""
+        stem = stem_of(name).casefold()
+        return stem in self._stems or (is_image(stem) and stem_of(stem) in self._stems)
+
+    def head(self, name: str) -> bytes:
+        """The start of a file, to know its format by. UTF-16 is known too, so that it can be named."""
+        with suppress(OSError), (self.root / name).open("rb") as stream:
+            return stream.read(HEAD_BYTES).replace(b"\0", b"")
+        return b""
+
+    def marked(self, pattern: bytes, *suffixes: str) -> list[str]:
+        """The candidates whose start has the pattern. Of one file an image, a sample must show it first."""
+        names, mark = self.candidates(*suffixes), re.compile(pattern)
+        sidecars = list(filter(self.is_sidecar, names))
+        if not any(mark.search(self.head(name)) for name in sidecars[:: len(sidecars) // PROBED + 1]):
+            names = [name for name in names if not self.is_sidecar(name)]
+        return [name for name in names if mark.search(self.head(name))]
 
     def candidates(self, *suffixes: str) -> list[str]:
         """The files with these endings that may hold labels: the user's one file, or else all."""
@@ -86,6 +121,10 @@ def walk(root: Path) -> list[str]:
 
 def is_clutter(name: str) -> bool:
     return name.startswith(".") or name.lower() in CLUTTER
+
+
+def stem_of(name: str) -> str:
+    return posixpath.splitext(posixpath.basename(name))[0]
 
 
 def is_image(name: str) -> bool:

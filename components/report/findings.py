@@ -52,9 +52,7 @@ def picture_findings(findings: list[Finding], examples: Sequence[Example], task:
     classes = task.labels.classes_of(list(by_name.values()))
     blocks: list[Block] = []
     for kind, own in _by_kind(findings).items():
-        shown = [
-            [by_name[name] for name in (one.path, one.other) if name in by_name] for one in own if one.path in by_name
-        ]
+        shown = [pair for one in own if (pair := [by_name[name] for name in (one.path, one.other) if name in by_name])]
         pictures = [
             picture(
                 side_by_side(*(labelled(one, task, packs, classes, 240) for one in pair)),
@@ -63,7 +61,7 @@ def picture_findings(findings: list[Finding], examples: Sequence[Example], task:
             for pair in shown[:PICTURED]
         ]
         if pictures:
-            blocks.append(PictureGrid(f"Pictures: {kind}", pictures, width=330 if own[0].other else 200))
+            blocks.append(PictureGrid(f"Pictures: {kind}", pictures, width=330 if len(shown[0]) > 1 else 200))
     return blocks
 
 

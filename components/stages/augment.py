@@ -42,7 +42,10 @@ def run(job: Job, task: Task, seed: int, augment: Augmentations) -> Summary:
     previews = []
     for number in generator.permutation(len(examples))[:PREVIEWS]:
         view = inputs.augment(sample(examples[number]), augment, generator, sample)
-        previews.append(picture(task.preprocessor.preview(view, index.classes), examples[number].labels.name or ""))
+        labels = examples[number].labels
+        previews.append(
+            picture(task.preprocessor.preview(view, index.classes), labels.name or ", ".join(labels.tags or ()))
+        )
 
     steps = [[name_of(step), ", ".join(f"{key} {value}" for key, value in step)] for step in augment]
     caption = "Each epoch draws other variations. Check that they keep what tells your classes apart."

@@ -1,8 +1,10 @@
 """Decide which examples count, in which split, and what the classes are."""
 
+from dataclasses import replace
+
 from convpipe.components.data.checks.classes import class_findings, with_one_spelling
 from convpipe.components.data.checks.empty_images import without_unlabelled
-from convpipe.components.data.checks.inputs import of_one_modality
+from convpipe.components.data.checks.inputs import in_their_annotations, of_one_modality
 from convpipe.components.data.classes import identities_of, images_by_class, in_order, natural_order
 from convpipe.components.data.examples import SPLITS, Example, Finding, Index, Listing
 from convpipe.components.data.groups import (
@@ -46,7 +48,7 @@ def run(
     try:
         if alike and alike[0].record.modality not in task.labels.modalities:
             raise InputError(f"the task '{task.name}' cannot learn from {alike[0].record.modality}s. Change the task.")
-        _stop_if_many_are_bad(len(usable), findings, max_bad)
+        _stop_if_many_are_bad(len(usable), in_their_annotations(findings, listing.annotations), max_bad)
         examples = _of_wanted_classes(usable, task, classes, findings)
         examples, about_groups = with_groups(examples, group_by)
         findings += about_groups
@@ -57,9 +59,10 @@ def run(
         findings += class_findings(examples) if names else []
         index = _learnable(examples, task, classes or [*(served_classes or ()), *listing.classes], findings)
     except InputError as error:
-        print_findings(findings, has_report=False)
+        print_findings(in_their_annotations(findings, listing.annotations), has_report=False)
         raise InputError(f"{job.data_root}: {error}") from error
-    index.save(job.output)
+    findings = in_their_annotations(findings, listing.annotations)
+    replace(index, findings=findings).save(job.output)
     write_json(job.output / PICTURES, pictures)
 
     counts = {split: len(index.split(split)) for split in SPLITS}

@@ -5,10 +5,13 @@ from pkgutil import resolve_name
 from convpipe.components.errors import InputError
 from convpipe.components.runtime.plugins import installed
 from convpipe.components.runtime.startup import start_tensorflow
-from convpipe.components.tasks import classify, detect, face, landmarks, localize, style
+from convpipe.components.tasks import classify, detect, face, landmarks, localize, multilabel, style
 from convpipe.components.tasks.base.task import Task
 
-TASKS = {task.name: task for task in (classify.TASK, detect.TASK, localize.TASK, landmarks.TASK, face.TASK, style.TASK)}
+TASKS = {
+    task.name: task
+    for task in (classify.TASK, multilabel.TASK, detect.TASK, localize.TASK, landmarks.TASK, face.TASK, style.TASK)
+}
 
 
 def task_named(name: str) -> Task:

@@ -62,7 +62,12 @@ def init(
         local = str(mirror(path, Path(scratch) / "bucket")) if is_url(path) else path
         local = str(unpack(Path(local), Path(scratch) / "data")) if is_archive(local) else local
         listing = scan(
-            Source(local, modality=settings.kind, wanted=name and task_named(name).labels.label_type), settings.format
+            Source(
+                local,
+                modality=settings.kind,
+                wanted=name and task_named(name).labels.label_type,
+                format=settings.format,
+            )
         )
     task = task_named(name or listing.task)
     classes = natural_order(name for entry in listing.entries for name in entry.labels.class_names())

@@ -8,6 +8,7 @@ from convpipe.components.data.examples import LISTING_FILE, Listing, content_id
 from convpipe.components.files import read_cache
 from convpipe.components.models.settings import SERVING
 from convpipe.pipeline.runs import Run, flatten, newest_first
+from convpipe.pipeline.schedule.settling import last_change
 from convpipe.pipeline.workspace import Workspace
 
 # These say where the data lies, where a run is done, or lift the gate once. None changes the model.
@@ -86,6 +87,10 @@ def _files(run: Run) -> list[str]:
 def _same_data(planned: Run, run: Run, workspace: Workspace) -> bool:
     """The same files with the same labels. A listing also holds findings, whose wording a release may change."""
     if planned.listing == run.listing:
+        return True
+    # A new release may read the same files otherwise.
+    is_upgrade = planned.release != run.release and planned.config.data.path == run.config.data.path
+    if is_upgrade and last_change(run.config.data.path) < run.started:
         return True
     new, old = (
         read_cache(workspace.artifact("listing", one.listing) / LISTING_FILE, Listing) for one in (planned, run)

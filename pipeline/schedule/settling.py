@@ -1,5 +1,6 @@
 """Waiting until nobody is writing to the data."""
 
+import math
 import threading
 import time
 from contextlib import suppress
@@ -34,3 +35,12 @@ def _state(target: str) -> set[tuple[str, int, float]]:
             status = (source.root / name).stat()
             state.add((name, status.st_size, status.st_ctime))
     return state
+
+
+def last_change(target: str) -> float:
+    """When a file of the data was last written, added or removed. Infinite, if that cannot be told."""
+    if not Path(target).exists():
+        return math.inf
+    state, root = _state(target), Source(target).root
+    folders = set() if is_archive(target) else {root / folder for name, *_ in state for folder in Path(name).parents}
+    return max([*(changed for *_, changed in state), *(folder.stat().st_ctime for folder in folders)], default=math.inf)

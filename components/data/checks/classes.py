@@ -34,9 +34,9 @@ def with_one_spelling(examples: Sequence[Example], wanted: Sequence[str]) -> tup
             )
             findings.setdefault(name, Finding("class", example.name, message))
             boxes = tuple(replace(box, name=renamed.get(box.name, box.name)) for box in labels.boxes)
-            respelt[place] = replace(
-                example, labels=replace(labels, name=labels.name and renamed.get(labels.name, labels.name), boxes=boxes)
-            )
+            tags = labels.tags and tuple(sorted({renamed.get(tag, tag) for tag in labels.tags}))
+            own = labels.name and renamed.get(labels.name, labels.name)
+            respelt[place] = replace(example, labels=replace(labels, name=own, boxes=boxes, tags=tags))
     return respelt, [findings[name] for name in sorted(findings)]
 
 

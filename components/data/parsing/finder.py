@@ -4,8 +4,11 @@ import os
 import posixpath
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 
-from convpipe.components.data.source import class_name, is_image, split_of
+from convpipe.components.data.source import Source, class_name, is_image, split_of
+
+IMAGE_FOLDERS = {"labels": "images", "annotations": "images", "labeltxt": "images", "label_2": "image_2"}
 
 
 class Finder:
@@ -31,6 +34,8 @@ class Finder:
         for path in paths:
             if path in self._exact:
                 return [path]
+        if is_image(reference) and ("", _key(f"{posixpath.basename(reference)}.jpg")) in self._by_stem:
+            reference, paths = f"{reference}.jpg", [f"{path}.jpg" for path in paths]  # a.webp means a.webp.jpg
         nearby = next((found for path in paths if (found := self._by_path.get(_key(path)))), None)
         candidates = nearby or self._elsewhere(reference, annotation)
         if len(candidates) < 2:
@@ -54,13 +59,18 @@ class Finder:
         return min(filter(None, (self._by_stem.get((hint, stem)) for hint in ("", *hints))), key=len, default=[])
 
 
+@lru_cache(1)
+def finder_of(source: Source) -> Finder:
+    return Finder(source.images)
+
+
 def _key(path: str) -> str:
     return class_name(posixpath.splitext(path)[0] if is_image(path) else path).casefold()
 
 
 def _image_folder(folder: str) -> str:
     """Where the images of a folder of labels usually are."""
-    return "/".join("images" if part.lower() in ("labels", "annotations") else part for part in folder.split("/"))
+    return "/".join(IMAGE_FOLDERS.get(part.lower(), part) for part in folder.split("/"))
 
 
 def _likeness(name: str, reference: str, annotation: str) -> tuple[int, ...]:

@@ -1,7 +1,7 @@
 """One folder a class, flat or under train/, valid/ and test/."""
 
 from convpipe.components.data.examples import Entry, Finding, Labels, Listing, Split
-from convpipe.components.data.source import Source, class_name, split_named
+from convpipe.components.data.source import SPLIT_WORDS, Source, class_name, split_named
 
 Parts = list[str]
 
@@ -13,6 +13,7 @@ def scan(source: Source) -> Listing | None:
 
 def by_folder(names: list[str]) -> tuple[list[Entry], list[Finding]]:
     paths = _without_wrappers({name: name.split("/")[:-1] for name in names})
+    paths = _from_the_splits_on(paths)
     splits = _split_folders(list(paths.values()))
     entries, findings = [], []
     for name, folders in paths.items():
@@ -32,6 +33,19 @@ def _without_wrappers(paths: dict[str, Parts]) -> dict[str, Parts]:
     while len(tops := {parts[0] if len(parts) > 1 else None for parts in paths.values()}) == 1 and None not in tops:
         paths = {name: parts[1:] for name, parts in paths.items()}
     return paths
+
+
+def _from_the_splits_on(paths: dict[str, Parts]) -> dict[str, Parts]:
+    """In site1/train/cat/ and site2/test/cat/, the class is what lies below the split."""
+    starts = {
+        name: next((n for n, part in enumerate(parts) if part.lower() in SPLIT_WORDS), 0)
+        for name, parts in paths.items()
+    }
+    if not all(0 < starts[name] < len(parts) - 1 for name, parts in paths.items()):
+        return paths
+    below = {(parts[0], parts[starts[name] + 1]) for name, parts in paths.items()}
+    classes = {name for _, name in below}
+    return {name: parts[starts[name] :] for name, parts in paths.items()} if 1 < len(classes) < len(below) else paths
 
 
 def _split_folders(paths: list[Parts]) -> dict[str, Split]:

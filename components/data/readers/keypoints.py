@@ -28,7 +28,7 @@ def scan(source: Source) -> Listing | None:
 def _labels(annotations: list[dict[str, Any]], document: coco.Document) -> Labels:
     """The points of all objects, one after the other; the task sets an image with several aside."""
     annotations = [one for one in annotations if document.keypoints.get(_category(one)) or one.get("keypoints")]
-    boxes = tuple(coco.box_of(one, document.categories) for one in annotations if one.get("bbox"))
+    boxes = tuple(coco.box_of(one, document) for one in annotations if one.get("bbox"))
     points = tuple(point for one in annotations for point in _points(one, document.keypoints.get(_category(one))))
     return Labels(boxes=boxes, points=points)
 

@@ -1,13 +1,12 @@
 """CSV with one row an image, and two columns a point: `x1,y1` or `nose_x,nose_y`."""
 
 import re
-from functools import partial
-from pathlib import Path
 
-from convpipe.components.data.examples import Finding, Labels, Listing, Point
+from convpipe.components.data.examples import Labels, Listing, Point
 from convpipe.components.data.parsing.collector import Collector
+from convpipe.components.data.parsing.columns import rows_by_image
 from convpipe.components.data.parsing.separators import without_separators
-from convpipe.components.data.parsing.tables import FILE_TITLES, Columns, Row, plain, read_tables, rows_by_image
+from convpipe.components.data.parsing.tables import Table, tables_of
 from convpipe.components.data.parsing.text import frame_of, number
 from convpipe.components.data.source import Source, class_name
 from convpipe.components.errors import InputError
@@ -15,44 +14,39 @@ from convpipe.components.errors import InputError
 AXIS = re.compile(r"(?P<axis>[xy])(?:[-_. ]+|(?=\d)|$)(?P<name>.*)|(?P<first>.+?)(?:[-_. ]+|(?<=\d))(?P<last>[xy])")
 SIGNS_OF_BOXES = re.compile(r"[xy](min|max)|b?box.*|w|h|label|class(name)?|category")
 BOX_CORNERS, BOX_WIDTH = ("point", "box", "bbox", "min", "max"), re.compile(r"w|b?boxw(idth)?")
+Columns = dict[str, int]
 MISSING = ("", "nan", "na", "n/a", "null")
 
 
 def scan(source: Source) -> Listing | None:
     if source.wanted not in (None, "landmarks"):
         return None
-    tables = read_tables(source, rb"(?<![a-z])x(?![a-z])", partial(_columns, is_wanted=bool(source.wanted)))
+    tables = [(table, columns) for table in tables_of(source) if (columns := _columns(table, bool(source.wanted)))]
     if not tables:
         return None
     collector = Collector(source)
-    for name, rows in tables.items():
-        axes = [key for key in rows[0] if key.startswith(("x ", "y "))]
-        for image, split, own in rows_by_image(collector, name, without_separators(rows, axes, source.root / name)):
-            try:
-                objects = dict.fromkeys(map(_points, own))
-            except ValueError as error:
-                message = f"Left out because of {name}, {error}. Correct it."
-                collector.spoil(image, Finding("bad_point", image or name, message))
-            else:
-                frame = frame_of(own[0].get("width"), own[0].get("height"))
+    for table, columns in tables:
+        axes = [key for key in columns if key.startswith(("x ", "y "))]
+        for image, split, own in rows_by_image(
+            collector, table, without_separators(table.rows(columns), axes, table.path)
+        ):
+            with collector.labelling(image, table.name, "bad_point"):
+                objects, frame = dict.fromkeys(map(_points, own)), frame_of(own[0].get("width"), own[0].get("height"))
                 collector.add(image, Labels(points=sum(objects, ()), frame=frame), split)
-    if source.file:
-        collector.restrict_to_labelled_folders()
     return collector.listing("points_csv", "landmarks")
 
 
-def _columns(header: list[str], path: Path, is_wanted: bool) -> Columns | None:
-    titles, axes = [plain(title) for title in header], {}
+def _columns(table: Table, is_wanted: bool) -> Columns | None:
+    header, titles, axes = table.header, table.titles, {}
     for place, title in enumerate(header):
         if found := AXIS.fullmatch(class_name(title).lower()):
             axes[f"{found['axis'] or found['last']} {found['name'] or found['first'] or 'point'}"] = place
     pairs = {key: place for key, place in axes.items() if {f"x{key[1:]}", f"y{key[1:]}"} <= axes.keys()}
-    file = next((titles.index(title) for title in FILE_TITLES if title in titles), None)
-    if file is None or not pairs or (_could_be_boxes(pairs, titles) and not is_wanted):
+    if not pairs or (_could_be_boxes(pairs, titles) and not is_wanted):
         return None
     if lone := [header[place] for key, place in axes.items() if key not in pairs and key[2:] not in BOX_CORNERS]:
-        raise InputError(f"{path}: the column '{lone[0]}' is half of a point. Add its other axis, or rename it.")
-    return _without_a_box(pairs, titles) | {"file": file}
+        raise InputError(f"{table.path}: the column '{lone[0]}' is half of a point. Add its other axis, or rename it.")
+    return _without_a_box(pairs, titles)
 
 
 def _could_be_boxes(pairs: Columns, titles: list[str]) -> bool:
@@ -71,7 +65,7 @@ def _without_a_box(pairs: Columns, titles: list[str]) -> Columns:
     return (points if has_box else pairs) | frame
 
 
-def _points(row: Row) -> tuple[Point, ...]:
+def _points(row: dict[str, str]) -> tuple[Point, ...]:
     """A row without any point is an image without the object."""
     points = []
     for name in (key[2:] for key in row if key.startswith("x ")):

@@ -21,7 +21,6 @@ def scan(source: Source) -> Listing | None:
         with collector.reading(name):
             labels = Labels(points=_points(source.root / name))
             collector.add(collector.find(name, posixpath.basename(name)[:-4]), labels)
-    collector.read_split_lists()
     return collector.listing("pts", "landmarks")
 
 

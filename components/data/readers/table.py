@@ -1,94 +1,117 @@
-"""CSV with a header: `file,label` to classify, or `filename,class,xmin,ymin,xmax,ymax` to detect."""
+"""A table of images with their classes: in one column, in several, or with a column of 0 and 1 for each."""
 
+import posixpath
 import re
-from pathlib import Path
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from convpipe.components.data.examples import Box, Finding, Labels, Listing
-from convpipe.components.data.parsing.collector import Collector
-from convpipe.components.data.parsing.separators import without_separators
-from convpipe.components.data.parsing.tables import (
-    FILE_TITLES,
-    Columns,
-    Row,
-    plain,
-    read_tables,
+from convpipe.components.data.examples import Labels, Listing
+from convpipe.components.data.parsing.class_lists import names_for
+from convpipe.components.data.parsing.collector import WITHOUT_PLACES, Collector
+from convpipe.components.data.parsing.columns import (
+    LABEL_TITLES,
+    YES,
+    is_yes_or_no,
+    looks_like_classes,
     rows_by_image,
-    table_names,
+    unclaimed,
 )
-from convpipe.components.data.parsing.text import BadAnnotation, frame_of, number
+from convpipe.components.data.parsing.finder import finder_of
+from convpipe.components.data.parsing.names import may_be_classes
+from convpipe.components.data.parsing.tables import Table, tables_of
+from convpipe.components.data.parsing.tags import parted
+from convpipe.components.data.readers import box_table
 from convpipe.components.data.source import Source, class_name
 
-# Each column's usual titles, the likeliest first, in lower case and without separators.
-TITLES = {
-    "file": FILE_TITLES,
-    "label": ("label", "class", "classname", "labelname", "category", "labels"),
-    "xmin": ("xmin", "left"),
-    "ymin": ("ymin", "top"),
-    "xmax": ("xmax", "right"),
-    "ymax": ("ymax", "bottom"),
-    "width": ("width", "imagewidth"),
-    "height": ("height", "imageheight"),
-}
-CORNERS = ("xmin", "ymin", "xmax", "ymax")
-BOX_HINT = re.compile(r"(b?box)?([xy][012]?|[xy]cent(er|re)|c[xy])|b?box(es)?")
+NUMBERED_LABEL = re.compile(r"(label|class|tag|category)\d+")
 
 
 def scan(source: Source) -> Listing | None:
-    names, tables = table_names(source), read_tables(source, b"label|class|category", _columns)
-    if source.file and names and not tables:
-        raise BadAnnotation(
-            source.file, "It needs rows under a header such as file,label or filename,class,xmin,ymin,xmax,ymax."
+    boxes = None if source.wanted in WITHOUT_PLACES else box_table.scan(source)
+    return boxes or _scan_classes(source) or (box_table.scan(source) if source.wanted in WITHOUT_PLACES else None)
+
+
+def _scan_classes(source: Source) -> Listing | None:
+    collector = None
+    for table in tables_of(source):
+        if not box_table.has_boxes(table) and (labelled := _labels(table, source)):
+            collector = collector or Collector(source)
+            rows = [row | {"place": str(place)} for place, row in enumerate(table.rows({}))]
+            collector.classes += labelled.classes
+            for image, split, own in rows_by_image(collector, table, rows):
+                names = tuple(dict.fromkeys(name for row in own for name in labelled.names[int(row["place"])]))
+                collector.add(image, Labels(tags=names if names or labelled.may_be_none else None), split)
+    return collector.listing("csv") if collector else None
+
+
+class Labelled(NamedTuple):
+    names: list[list[str]]  # of each row
+    classes: list[str]  # in the order that the data states
+    may_be_none: bool  # a row without any says that none applies
+
+
+def _labels(table: Table, source: Source) -> Labelled | None:
+    if (titled := table.titled(*LABEL_TITLES)) is not None:
+        return _from_one_column(table, titled, source)
+    free = unclaimed(table, (), source.group_by)
+    if not free or _has_class_folders(table, free, source):
+        return None  # `accounting` names it, unless the folders say the same
+    if (
+        len(
+            numbered := [
+                place
+                for place in free
+                if NUMBERED_LABEL.fullmatch(table.titles[place]) and not is_yes_or_no(table.column(place))
+            ]
         )
-    if not tables:
+        > 1
+    ):
+        cells = zip(*map(table.column, numbered), strict=True)
+        return Labelled([[class_name(cell) for cell in row if cell] for row in cells], [], True)
+    flags = [place for place in free if is_yes_or_no(table.column(place))] if table.has_header else []
+    others = [place for place in free if place not in flags and looks_like_classes(table.column(place))]
+    if len(flags) > 1 and not others:
+        classes = [class_name(table.header[place]) for place in flags]
+        cells = zip(*map(table.column, flags), strict=True)
+        return Labelled(
+            [[name for name, cell in zip(classes, row, strict=True) if cell.lower() in YES] for row in cells],
+            classes,
+            True,
+        )
+    if len(free) == 1 and len(table.header) == 2 and _parts_repeat(table.column(free[0])):
+        others = free
+    if len(others + flags) != 1 or (not table.has_header and len(free) > 1):
         return None
-    with_boxes = {name: rows for name, rows in tables.items() if "xmin" in rows[0]}
-    collector = Collector(source)
-    for name, rows in (with_boxes or tables).items():
-        _collect(collector, name, without_separators(rows, CORNERS, source.root / name) if with_boxes else rows)
-    if source.file:
-        collector.restrict_to_labelled_folders()
-    # Another table beside the one that the user named may label the images that this one is silent on.
-    alone = len([name for name in source.files if name.lower().endswith((".csv", ".tsv"))]) == 1 or not source.file
-    return collector.listing("csv", "detect" if with_boxes else "classify", silence_is_empty=bool(with_boxes) and alone)
+    return _from_one_column(table, (others + flags)[0], source)
 
 
-def _collect(collector: Collector, name: str, rows: list[Row]) -> None:
-    for image, split, own in rows_by_image(collector, name, rows):
-        if "xmin" not in own[0]:
-            for row in own:
-                collector.add(image, Labels(class_name(row["label"]) or None), split)
-            continue
-        try:
-            boxes = tuple(_box(row) for row in own if any(row[corner] for corner in CORNERS))
-        except ValueError as error:
-            collector.spoil(
-                image, Finding("bad_box", image or name, f"Left out because of {name}, {error}. Correct it.")
-            )
-        else:
-            collector.add(image, Labels(boxes=boxes, frame=frame_of(own[0].get("width"), own[0].get("height"))), split)
+def _from_one_column(table: Table, place: int, source: Source) -> Labelled:
+    cells = list(map(class_name, table.column(place)))
+    if (
+        "labelname" in table.titles and (sure := table.titled("confidence")) is not None
+    ):  # Open Images lists absent labels with 0
+        cells = ["" if confidence == "0" else cell for cell, confidence in zip(cells, table.column(sure), strict=True)]
+    names = names_for(set(cells), source, numbers=not table.has_header)
+    parts = parted([names.get(cell, cell) for cell in cells], source.wanted)
+    rows = [parts[names.get(cell, cell)] for cell in cells]
+    return Labelled(rows, list(names.values()), "[]" in cells or any(len(row) > 1 for row in rows))
 
 
-def _box(row: Row) -> Box:
-    try:
-        if not row["label"]:
-            raise ValueError("the class is missing")
-        x0, y0, x1, y1 = (number(row[corner]) for corner in CORNERS)
-    except ValueError as error:
-        raise ValueError(f"line {row['line']}: {error}") from error
-    return Box(class_name(row["label"]), (x0, y0, x1, y1))
+def _parts_repeat(cells: Sequence[str]) -> bool:
+    """As in cells of several labels, which are seldom equal as a whole."""
+    return (
+        looks_like_classes([part for cell in cells for part in re.split("[;|, ]+", cell)]) and max(map(len, cells)) < 80
+    )
 
 
-def _columns(header: list[str], path: Path) -> Columns | None:
-    titles = [plain(title) for title in header]
-    for numbered in (("x1", "y1", "x2", "y2"), ("x0", "y0", "x1", "y1")):
-        if set(numbered) <= set(titles):
-            titles = [dict(zip(numbered, CORNERS, strict=True)).get(title, title) for title in titles]
-    columns = {
-        key: titles.index(found[0]) for key, usual in TITLES.items() if (found := [t for t in usual if t in titles])
-    }
-    if not columns.keys() >= {"file", "label"}:
-        return None
-    has_boxes = columns.keys() & CORNERS or any(map(BOX_HINT.fullmatch, titles))
-    if has_boxes and not columns.keys() >= set(CORNERS):
-        raise BadAnnotation(path, "It seems to hold boxes, which need the columns xmin, ymin, xmax and ymax. Add them.")
-    return columns
+def _has_class_folders(table: Table, columns: list[int], source: Source) -> bool:
+    """Then a column that is not called a label may as well be a note on the images, such as their camera."""
+    found = (finder_of(source).find(cell, table.name) for cell in table.column(table.file))
+    folders = [posixpath.basename(posixpath.dirname(own[0])) if own else None for own in found]
+    if source.file or source.format or not may_be_classes(set(filter(None, folders))):
+        return False
+    for places in (columns, *([place] for place in columns)):
+        pairs = {(folder, *cells) for folder, *cells in zip(folders, *map(table.column, places), strict=True) if folder}
+        if len(pairs) == len({pair[0] for pair in pairs}) == len({pair[1:] for pair in pairs}):
+            source.understood.add(table.name)
+    return True

@@ -1,56 +1,61 @@
-"""Pascal VOC: one XML file an image, beside it or apart, with or without ImageSets."""
+"""Pascal VOC: one XML file an image, beside it or apart."""
 
-from pathlib import Path, PurePosixPath
-from xml.etree.ElementTree import Element, ParseError
+import math
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element
 
-from defusedxml import DefusedXmlException, ElementTree
-
-from convpipe.components.data.examples import Box, Labels, Listing
+from convpipe.components.data.examples import Box, Finding, Labels, Listing
 from convpipe.components.data.parsing.collector import Collector
-from convpipe.components.data.parsing.text import BadAnnotation, flag, frame_of, number, read_bytes
-from convpipe.components.data.source import Source, class_name
+from convpipe.components.data.parsing.documents import read_xml
+from convpipe.components.data.parsing.shapes import from_centre, turned
+from convpipe.components.data.parsing.text import BadAnnotation, flag, frame_of, number
+from convpipe.components.data.source import Source, class_name, stem_of
 
 
 def scan(source: Source) -> Listing | None:
     names = [] if source.file else source.candidates(".xml")
     if not names:
         return None
-    collector, recognised = Collector(source), False
+    collector, recognised, sizeless = Collector(source), False, []
     for name in names:
         with collector.reading(name):
-            if (parsed := parse(source.root / name)) is not None:
-                recognised, (labels, stated) = True, parsed
-                # The XML's own name comes first: files get renamed in pairs, and the name inside goes stale.
-                collector.add(collector.find(name, PurePosixPath(name).stem, stated), labels)
-    if not recognised:
-        return None
-    collector.read_split_lists()
-    return collector.listing("voc", "detect")
+            if (parsed := parse(source.root / name)) is None:
+                continue
+            recognised, (labels, stated, states_zero) = True, parsed
+            sizeless += [name] if states_zero else []
+            # The XML's own name comes first: files get renamed in pairs, and the name inside goes stale.
+            collector.add(collector.find(name, stem_of(name), stated), labels)
+    if sizeless:
+        message = (
+            f"It states a size of 0, as do {len(sizeless):,} files in all. Their boxes are taken as pixels of the "
+            "images as they are. Correct the size."
+        )
+        collector.findings.append(Finding("bad_box", sizeless[0], message))
+    return collector.listing("voc", "detect") if recognised else None
 
 
-def parse(path: Path) -> tuple[Labels, str] | None:
-    """The labels and the image's stated name, or None if this is some other XML."""
-    try:
-        root = ElementTree.fromstring(read_bytes(path).lstrip())
-    except DefusedXmlException as error:
-        raise BadAnnotation(path, "It declares XML entities, which are not read. Export it without.") from error
-    except (ParseError, ValueError, LookupError) as error:
-        raise BadAnnotation(path, f"It is not valid XML ({error}). Export it again.") from error
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2].lower()
+def parse(path: Path) -> tuple[Labels, str, bool] | None:
+    """The labels, the image's stated name, and whether its stated size is 0. None, if this is some other XML."""
+    root = read_xml(path)
     if root.tag != "annotation":
         return None
     try:
         boxes = tuple(_box(element) for element in root.findall("object"))  # not its <part>s
     except ValueError as error:
         raise BadAnnotation(path, f"An object cannot be read: {error}. Correct it.") from error
-    frame = frame_of(root.findtext("size/width"), root.findtext("size/height"))
-    return Labels(boxes=boxes, frame=frame), root.findtext("filename", "")
+    width, height = (root.findtext(f"size/{side}", "").strip() for side in ("width", "height"))
+    return Labels(boxes=boxes, frame=frame_of(width, height)), root.findtext("filename", ""), "0" in (width, height)
 
 
 def _box(element: Element) -> Box:
     name = class_name(element.findtext("name", ""))
     if not name:
         raise ValueError("it has no name")
-    x0, y0, x1, y1 = (number(element.findtext(f"bndbox/{side}")) for side in ("xmin", "ymin", "xmax", "ymax"))
-    return Box(name, (x0, y0, x1, y1), difficult=flag(element.findtext("difficult")))
+    if (own := element.find("robndbox")) is not None:  # roLabelImg's, with the angle in radians
+        corners = from_centre(*map(own.findtext, ("cx", "cy", "w", "h")))
+        degrees: Any = math.degrees(number(own.findtext("angle")))
+    else:
+        x0, y0, x1, y1 = (number(element.findtext(f"bndbox/{side}")) for side in ("xmin", "ymin", "xmax", "ymax"))
+        corners, degrees = (x0, y0, x1, y1), element.findtext("attributes/attribute[name='rotation']/value")  # CVAT's
+    return Box(name, turned(corners, degrees), difficult=flag(element.findtext("difficult")))

@@ -1,15 +1,16 @@
-"""YOLO: one text file an image, with a class number and a box or polygon in fractions on each line."""
+"""YOLO: one text file an image, with a class number and a box, a polygon or a pose in fractions on each line."""
 
-import os
 import posixpath
 import re
-from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
-from convpipe.components.data.examples import FRACTIONS, Box, Finding, Labels, Listing
+from convpipe.components.data.examples import FRACTIONS, Box, Finding, Labels, Listing, Point
+from convpipe.components.data.parsing.class_lists import CLASS_LISTS
 from convpipe.components.data.parsing.collector import Collector
-from convpipe.components.data.parsing.finder import Finder
+from convpipe.components.data.parsing.data_yaml import description_of, files_by_split
+from convpipe.components.data.parsing.documents import expecting
+from convpipe.components.data.parsing.shapes import bounds, from_centre, pairs
 from convpipe.components.data.parsing.text import (
     BadAnnotation,
     fields_of,
@@ -18,29 +19,41 @@ from convpipe.components.data.parsing.text import (
     read_class_names,
     read_lines,
 )
-from convpipe.components.data.source import SPLIT_WORDS, Source, class_name, is_image, split_of, walk
-from convpipe.components.errors import InputError
-from convpipe.components.settings.yaml_text import parse_yaml
+from convpipe.components.data.source import (
+    PROBED,
+    SPLIT_WORDS,
+    Source,
+    class_name,
+    is_image,
+    split_named,
+    split_of,
+    stem_of,
+)
 
-NAME_FILES = ("classes.txt", "labels.txt", ".names", "_darknet.labels")
+Rows = list[tuple[int, list[float]]]  # with their line numbers
 ROW = re.compile(rb"^\W*\d+(\.0*)?([ \t,;]+[-+\d.,eE]+){4}", re.MULTILINE)
-PROBED = 200  # text files, to tell labels from captions and licences
+
+
+class Pose(NamedTuple):
+    names: list[str]
+    values: int  # of each point: 2, or 3 with its visibility
+    flip: tuple[int, ...]
 
 
 def scan(source: Source) -> Listing | None:
-    described = _description(source)
+    described = description_of(source)
     if source.file and not described:
         return None
     where, description = described or ("", {})
-    parts = dict(_parts(source, where, description))
+    parts = dict(files_by_split(source, where, description))
     files = sorted({name for names in parts.values() for name in names} | set(source.files))
     listed = {name for names in parts.values() for name in names if is_image(name)}
     texts = [name for name in files if name.lower().endswith(".txt")]
     if not texts:
         return None
 
-    collector = Collector(source, [name for name in files if is_image(name)])
-    paired = {name for name in texts if collector.is_label_file(name)}
+    collector = Collector(source, [name for name in files if is_image(name) and name not in source.companions])
+    paired = {name for name in texts if collector.finder.find(stem_of(name), name)}
     if not any(_has_rows(source.root / name) for name in sorted(paired)[:: len(paired) // PROBED + 1]):
         return None
     names = _names(source, where, description, paired)
@@ -50,7 +63,14 @@ def scan(source: Source) -> Listing | None:
             collector.splits[name].append(SPLIT_WORDS[key])
     # Where a split's path leads nowhere, its images may well lie in a folder of a slightly other name.
     lost_splits = {SPLIT_WORDS[key] for key, members in parts.items() if not members and description[key]}
-    listed |= {name for name in collector.images if split_of(posixpath.dirname(name)) in lost_splits}
+    unnamed = (
+        {"validation", "test"} - {SPLIT_WORDS[key] for key, members in parts.items() if members} if listed else set()
+    )
+    labelled = {image for name in paired for image in collector.finder.find(stem_of(name), name)}
+    for name in collector.images:
+        if (split := split_of(posixpath.dirname(name))) in lost_splits or (split in unnamed and name in labelled):
+            listed.add(name)
+    pose, rows = _pose(description, source.root / where), []
     for name in texts:
         with collector.reading(name):
             if name in paired or _has_rows(source.root / name):
@@ -59,72 +79,18 @@ def scan(source: Source) -> Listing | None:
                     message = f"No split in {where} lists it, so it is left out. Add it to one."
                     collector.findings.append(Finding("orphan", image, message))
                 elif image:
-                    collector.add(image, _labels(source.root / name, names, "kpt_shape" in description))
+                    rows += (own := _rows(source.root / name))
+                    collector.add(image, _labels(own, source.root / name, names, pose))
     if listed:
         collector.images = sorted(listed)
-    else:
-        collector.read_split_lists()
-    return collector.listing("yolo", "detect", silence_is_empty=True)
+        source.understood.update(name for name in texts if split_named(stem_of(name)))  # data.yaml has the last word
+    if pose is None:
+        _refuse_other_meanings([row for _, row in rows], source.root / (where or min(paired)))
+    return collector.listing("yolo", None if pose else "detect", silence_is_empty=True)
 
 
 def _has_rows(path: Path) -> bool:
     return bool(ROW.search(read_bytes(path)))
-
-
-def _description(source: Source) -> tuple[str, dict[str, Any]] | None:
-    """data.yaml: its name and content."""
-    found = []
-    for name in source.candidates(".yaml", ".yml"):
-        data = read_bytes(source.root / name)
-        if re.search(rb"(^\W{0,3}|[\r\n])(names|nc)\s*:", data):
-            content = parse_yaml(data, source.root / name)
-            found += [(name, content)] if isinstance(content, dict) else []
-    if len(found) > 1 and len({str(content.get("names")) for _, content in found}) > 1:
-        raise InputError(f"{source.root}: {found[0][0]} and {found[1][0]} name other classes. Give one as the data.")
-    return found[0] if found else None
-
-
-def _parts(source: Source, where: str, description: dict[str, Any]) -> Iterator[tuple[str, list[str]]]:
-    """The files of each split that data.yaml names, also where they lie outside its folder."""
-    home = (source.root / where).parent
-    for key in sorted(description.keys() & SPLIT_WORDS.keys()):
-        references = description[key] if isinstance(description[key], list) else [description[key]]
-        names: list[str] = []
-        for reference in filter(None, references):
-            path = _locate(home, str(description.get("path") or ""), str(reference))
-            if path is None and SPLIT_WORDS[key] == "train":  # tools name held-out folders that they never made
-                raise BadAnnotation(source.root / where, f"'{key}: {reference}' leads nowhere. Correct the path.")
-            names += _files_of(path, source) if path else []
-        yield key, names
-
-
-def _locate(home: Path, base: str, reference: str) -> Path | None:
-    """Roboflow writes ../train/images for train/images, and others write paths of their own machines."""
-    base, reference = base.replace("\\", "/"), reference.replace("\\", "/")
-    steps = [part for part in reference.split("/") if part not in ("", ".", "..")]
-    tails = [home.joinpath(*steps[start:]) for start in range(len(steps))]
-    in_base = [] if base in ("", ".") else [home / base / reference]
-    candidates = [*in_base, *tails[:1], home / reference, *tails[1:]]
-    return next((path for path in candidates if path.exists()), None)
-
-
-def _files_of(path: Path, source: Source) -> list[str]:
-    """The images of a folder or a list, with the text files that may be their labels."""
-    if path.is_dir():
-        images = [path / name for name in walk(path) if is_image(name)]
-    else:
-        finder, images = Finder(source.images), []
-        for _, line in read_lines(path):
-            found = [source.root / name for name in finder.find(line, _relative(path, source))]
-            images += found if len(found) == 1 else filter(None, [_locate(path.parent, "", line)])
-    names = [_relative(image, source) for image in images]
-    outside = [posixpath.splitext(name)[0] + ".txt" for name in names if name.startswith("../")]
-    labels = {*outside, *("/labels/".join(name.rsplit("/images/", 1)) for name in outside)}
-    return names + [name for name in labels if (source.root / name).is_file()]
-
-
-def _relative(path: Path, source: Source) -> str:
-    return Path(os.path.relpath(path, source.root)).as_posix()
 
 
 def _names(source: Source, where: str, description: dict[str, Any], label_files: set[str]) -> dict[int, str] | None:
@@ -139,7 +105,7 @@ def _names(source: Source, where: str, description: dict[str, Any], label_files:
     lists = {
         tuple(read_class_names(source.root / name)): name
         for name in source.files
-        if name.lower().endswith(NAME_FILES) and name not in label_files
+        if name.lower().endswith(CLASS_LISTS) and name not in label_files
     }
     longest = max(lists, key=len, default=())
     for other, name in lists.items():
@@ -148,24 +114,84 @@ def _names(source: Source, where: str, description: dict[str, Any], label_files:
     return dict(enumerate(longest)) or None
 
 
-def _labels(path: Path, names: dict[int, str] | None, has_points: bool) -> Labels:
-    boxes = []
+def _pose(description: dict[str, Any], path: Path) -> Pose | None:
+    if "kpt_shape" not in description:
+        return None
+    with expecting("Ultralytics", path):
+        count, values = map(int, description["kpt_shape"])
+        stated, flip = description.get("kpt_names") or [], tuple(map(int, description.get("flip_idx") or ()))
+        names = list(map(str, next(iter(stated.values())) if isinstance(stated, dict) else stated))
+        if values not in (2, 3) or not 0 < count <= 10_000 or (flip and sorted(flip) != list(range(count))):
+            raise ValueError("kpt_shape must be [points, 2 or 3], and flip_idx must list each point once")
+    return Pose(names if len(set(names)) == count else [str(number + 1) for number in range(count)], values, flip)
+
+
+def _rows(path: Path) -> Rows:
+    rows = []
     for count, line in read_lines(path):
         try:
-            boxes += [] if line[0] == "#" else [_box([number(field) for field in fields_of(line)], names, has_points)]
+            rows += [] if line[0] == "#" else [(count, [number(field) for field in fields_of(line)])]
         except ValueError as error:
             raise BadAnnotation(path, f"Line {count}: {error}. Correct it.") from error
-    return Labels(boxes=tuple(boxes), frame=FRACTIONS)
+    return rows
 
 
-def _box(row: list[float], names: dict[int, str] | None, has_points: bool) -> Box:
+def _labels(rows: Rows, path: Path, names: dict[int, str] | None, pose: Pose | None) -> Labels:
+    boxes, points = list[Box](), list[Point]()
+    for count, row in rows:
+        try:
+            boxes.append(_box(row, names, pose))
+            points += _points(row[5:], pose) if pose and len(row) > 5 else []
+        except ValueError as error:
+            raise BadAnnotation(path, f"Line {count}: {error}. Correct it.") from error
+    return Labels(boxes=tuple(boxes), frame=FRACTIONS, points=tuple(points), flip=pose.flip if pose and points else ())
+
+
+def _box(row: list[float], names: dict[int, str] | None, pose: Pose | None) -> Box:
     class_id, *values = row
     if not class_id.is_integer() or class_id < 0 or (names and int(class_id) not in names):
         raise ValueError(f"there is no class number {class_id:g}")
     name = names[int(class_id)] if names else str(int(class_id))
-    if len(values) in (4, 5) or (has_points and len(values) > 5):  # a fifth number is a tool's confidence
-        x, y, width, height = values[:4]
-        return Box(name, (x - width / 2, y - height / 2, x + width / 2, y + height / 2))
+    if len(values) in (4, 5) or (pose and len(values) > 5):  # a fifth number is a tool's confidence
+        return Box(name, from_centre(*values[:4]))
     if len(values) < 6 or len(values) % 2:
         raise ValueError(f"it has {len(row)} numbers, which is neither a box (5) nor a polygon")
-    return Box(name, (min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])))
+    return Box(name, bounds(pairs(values)))
+
+
+def _points(values: list[float], pose: Pose) -> list[Point]:
+    """A visibility of 0, or else a place of 0, 0, is a point without a label."""
+    if len(values) != len(pose.names) * pose.values:
+        raise ValueError(
+            f"it has {len(values)} numbers after the box, and kpt_shape asks for {len(pose.names) * pose.values}"
+        )
+    each = (values[start : start + pose.values] for start in range(0, len(values), pose.values))
+    return [
+        Point(name, (x, y) if all(seen) and (x or y) else None)
+        for name, (x, y, *seen) in zip(pose.names, each, strict=True)
+    ]
+
+
+def _refuse_other_meanings(rows: list[list[float]], path: Path) -> None:
+    """Poses would pass for polygons, and angles for confidences."""
+    if any(len(row) == 6 and not 0 <= row[5] <= 1 for row in rows):
+        raise BadAnnotation(
+            path, "Its rows end in a number that is no confidence. If it is an angle, export the four corners."
+        )
+    if len(set(map(len, rows))) == 1 and len(rows[0]) > 6:
+        for values in (3, 2):
+            if (len(rows[0]) - 5) % values == 0 and all(_is_a_pose(row, values) for row in rows):
+                raise BadAnnotation(
+                    path,
+                    "The labels look like pose rows, each a box with points inside it, and not like polygons. If they "
+                    f"are, add `kpt_shape: [{(len(rows[0]) - 5) // values}, {values}]` to data.yaml.",
+                )
+
+
+def _is_a_pose(row: list[float], values: int) -> bool:
+    x0, y0, x1, y1 = from_centre(*row[1:5])
+    points = [row[start : start + values] for start in range(5, len(row), values)]
+    if values == 3:
+        return all(seen in (0, 1, 2) for *_, seen in points)
+    inside = all((x0 - 0.02 <= x <= x1 + 0.02 and y0 - 0.02 <= y <= y1 + 0.02) or x == y == 0 for x, y in points)
+    return inside and min(x0, y0) >= -0.02 and max(x1, y1) <= 1.02

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from convpipe.components.data.parsing.documents import read_document
 from convpipe.components.data.parsing.finder import Finder
 from convpipe.components.data.parsing.text import read_bytes
 from convpipe.components.data.readers import coco
@@ -27,7 +28,7 @@ class CocoResults:
         self.images: dict[str, Any] = {}
         self._first_of_stem: dict[int | str, Path] = {}
         if truth:
-            content = coco.load_json(read_bytes(truth), truth)
+            content = read_document(truth)
             document = coco.as_document(content, truth)
             if document is None:
                 raise InputError(f"--ids {truth}: not a COCO file with images and annotations.")

@@ -34,7 +34,7 @@ class Classifiers(ModelFactory):
     default_name = "resnet18"  # only as an example: `spec` chooses by the data
 
     def method(self, spec: ModelSpec) -> Method:
-        return self.methods["softmax"]
+        return next(iter(self.methods.values()))
 
     def check(self, settings: ModelSettings) -> None:
         if settings.name and settings.backbone:
@@ -56,7 +56,7 @@ class Classifiers(ModelFactory):
             weights = weights_origin(settings, name)
             size = settings.sides(2) or _input_size(name, weights not in ("none", FIXED), height, width)
         return ModelSpec(
-            "classify",
+            self.task,
             name,
             name,
             weights,

@@ -13,6 +13,7 @@ from convpipe.components.data.examples import Example
 from convpipe.components.models.assembly import HEAD
 from convpipe.components.tasks.base.network import Tensors
 from convpipe.components.tasks.base.objective import DefaultRecipe, HeadInputs, Losses, Objective
+from convpipe.components.tasks.base.spec import ModelSpec
 from convpipe.components.tasks.classify.models import ClassifierDetails
 from convpipe.components.tasks.classify.network import Classifier
 from convpipe.components.transforms.base import View
@@ -31,20 +32,7 @@ class CrossEntropy(Objective[Classifier]):
         self._class_numbers = {name: number for number, name in enumerate(self.spec.classes)}
 
     def recipe(self, examples: Sequence[Example], device: str) -> DefaultRecipe:
-        count = len(examples)
-        # Larger sets get more steps, but fewer epochs.
-        if self.spec.pretrained:
-            epochs = np.clip(60 / count**0.5, 2, 20) * (3 if device == "gpu" else 1)
-            return DefaultRecipe(epochs, 64 if device == "gpu" and count > 2000 else 16, 1e-3, 0.01, head_rate=0.3)
-        epochs = np.clip(600 / count**0.5, 5, 60) * (5 if device == "gpu" else 1)
-        if self.spec.modality == "signal":  # steps are cheap, and sets are often tiny
-            epochs = max(epochs, LEAST_SIGNAL_STEPS * 32 / count)
-        if count < 5000:
-            return DefaultRecipe(epochs, 32, 5e-3, 0.05)
-        # Many examples are not learnt by heart in a few epochs, so the last ones show them as the model will meet them.
-        return DefaultRecipe(
-            epochs, 128 if device == "gpu" else 64, 5e-3, 0.05, augment_until=1 if device == "gpu" else 0.7
-        )
+        return classifier_recipe(self.spec, len(examples), device)
 
     def initialise(self, model: keras.Model, examples: Sequence[Example], features: HeadInputs) -> bool:
         """Fit the head to the pretrained features; a random head's first gradients would damage them."""
@@ -111,3 +99,19 @@ class CrossEntropy(Objective[Classifier]):
         for example in sorted(examples, key=lambda example: example.record.id):
             by_class.setdefault(example.labels.name, []).append(example)
         return [example for members in by_class.values() for example in members[:each]]
+
+
+def classifier_recipe(spec: ModelSpec, count: int, device: str) -> DefaultRecipe:
+    # Larger sets get more steps, but fewer epochs.
+    if spec.pretrained:
+        epochs = np.clip(60 / count**0.5, 2, 20) * (3 if device == "gpu" else 1)
+        return DefaultRecipe(epochs, 64 if device == "gpu" and count > 2000 else 16, 1e-3, 0.01, head_rate=0.3)
+    epochs = np.clip(600 / count**0.5, 5, 60) * (5 if device == "gpu" else 1)
+    if spec.modality == "signal":  # steps are cheap, and sets are often tiny
+        epochs = max(epochs, LEAST_SIGNAL_STEPS * 32 / count)
+    if count < 5000:
+        return DefaultRecipe(epochs, 32, 5e-3, 0.05)
+    # Many examples are not learnt by heart in a few epochs, so the last ones show them as the model will meet them.
+    return DefaultRecipe(
+        epochs, 128 if device == "gpu" else 64, 5e-3, 0.05, augment_until=1 if device == "gpu" else 0.7
+    )

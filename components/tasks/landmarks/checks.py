@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from convpipe.components.data.checks.frames import in_upright_pixels
-from convpipe.components.data.examples import Example, Finding, Point
+from convpipe.components.data.examples import FRACTIONS, Example, Finding, Point
 from convpipe.components.errors import InputError
 from convpipe.components.tasks.landmarks.layout import FACE, is_face, places_of
 
@@ -43,7 +43,7 @@ def _fault(example: Example, usual: tuple[str, ...]) -> str | None:
         return f"it has {len(points)} points that are not the {len(usual)} of most images. Label it as those"
     if points and not values:
         return "it shows the object, but none of its points is labelled. Label them"
-    if values and max(values) <= 1.01 and any(0 < value < 1 for value in values):
+    if example.labels.frame != FRACTIONS and values and max(values) <= 1.01 and any(0 < value < 1 for value in values):
         return "its points are fractions of the image, where pixels belong. Multiply them by its width and height"
     return None
 

@@ -12,7 +12,7 @@ from convpipe.components.figures.drawing import with_points
 from convpipe.components.tasks.base.labels import Checked, LabelHandler
 from convpipe.components.tasks.base.preprocessor import Preprocessor
 from convpipe.components.tasks.landmarks.checks import validate_points
-from convpipe.components.tasks.landmarks.layout import partners, places_of
+from convpipe.components.tasks.landmarks.layout import partners_of, places_of
 from convpipe.components.transforms.base import Sample, View
 
 
@@ -29,7 +29,8 @@ class PointLabels(LabelHandler):
         for example in examples:
             points = tuple(point for point in example.labels.points if point.name in known)
             if not example.labels.points or any(point.place for point in points):
-                kept.append(replace(example, labels=replace(example.labels, points=points)))
+                flip = example.labels.flip if points == example.labels.points else ()
+                kept.append(replace(example, labels=replace(example.labels, points=points, flip=flip)))
         return kept
 
     def classes_of(self, examples: Sequence[Example]) -> list[str]:
@@ -62,7 +63,7 @@ class PointPreprocessor(Preprocessor):
 
     def sample(self, example: Example, image: Any, classes: list[str]) -> Sample:
         points, record = places_of(example, classes), example.record
-        return Sample(image, record.width, record.height, points=points, partners=partners(tuple(classes)))
+        return Sample(image, record.width, record.height, points=points, partners=partners_of(example, classes))
 
     def preview(self, view: View, classes: list[str]) -> Image.Image:
         return with_points(view.image, view.points)

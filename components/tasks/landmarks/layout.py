@@ -45,6 +45,15 @@ def partners(names: tuple[str, ...]) -> np.ndarray | None:
     )
 
 
+def partners_of(example: Example, classes: Sequence[str]) -> np.ndarray | None:
+    """As the data states them, or else as the names say."""
+    names = [point.name for point in example.labels.points]
+    others = {name: names[place] for name, place in zip(names, example.labels.flip, strict=False)}
+    if others and {others.get(name) for name in classes} == set(classes):
+        return np.array([classes.index(others[name]) for name in classes])
+    return partners(tuple(classes))
+
+
 def is_face(shapes: np.ndarray) -> bool:
     """Whether [N, 68, 2] points are laid out as `FACE` is: mirrored and swapped, the mean shape is itself again."""
     lengths = np.linalg.norm(shapes[:, :, None] - shapes[:, None], axis=-1)

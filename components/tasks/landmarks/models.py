@@ -10,7 +10,7 @@ from convpipe.components.models.settings import ModelSettings
 from convpipe.components.tasks.base.models import Method, ModelFactory
 from convpipe.components.tasks.base.sizing import grid_size, usual_long_side
 from convpipe.components.tasks.base.spec import Details, ModelSpec
-from convpipe.components.tasks.landmarks.layout import mean_shape, partners
+from convpipe.components.tasks.landmarks.layout import mean_shape, partners_of
 
 
 class LandmarkDetails(Details):
@@ -30,7 +30,7 @@ class LandmarkModels(ModelFactory):
     def spec(self, settings: ModelSettings, examples: Sequence[Example], classes: list[str], device: str) -> ModelSpec:
         size = grid_size(settings, examples, usual_long_side(examples, device))
         details = LandmarkDetails(
-            mirrors=partners(tuple(classes)) is not None,
+            mirrors=any(partners_of(one, classes) is not None for one in examples),
             usual_image=np.median(image_sizes(examples), axis=0).astype(int).tolist(),
             mean_shape=mean_shape(examples, classes).round(4).tolist(),
         )

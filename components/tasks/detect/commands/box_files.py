@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from convpipe.components.data.parsing.class_lists import CLASS_LISTS
+from convpipe.components.data.parsing.documents import read_document
 from convpipe.components.data.parsing.text import (
     BadAnnotation,
     fields_of,
     flag,
     frame_of,
     number,
-    read_bytes,
     read_class_names,
     read_lines,
 )
 from convpipe.components.data.readers import coco, voc
-from convpipe.components.data.readers.yolo import NAME_FILES
 from convpipe.components.data.source import class_name, walk
 from convpipe.components.errors import InputError
 from convpipe.components.ops.boxes import convert_boxes
@@ -49,7 +49,7 @@ class BoxFile:
 
 def read_truth(path: Path, boxes: str | None) -> BoxFile:
     if not path.is_dir():
-        document = coco.as_document(coco.load_json(read_bytes(path), path), path)
+        document = coco.as_document(read_document(path), path)
         if document is None:
             raise InputError(f"{path}: not a COCO file with images and annotations. The truth comes first.")
         rows = _coco_rows(document.annotations, path, scored=False)
@@ -71,7 +71,7 @@ def read_truth(path: Path, boxes: str | None) -> BoxFile:
 def read_predictions(path: Path, boxes: str | None, score_at: str | None) -> BoxFile:
     if path.is_dir():
         return _text_files(path, boxes, scored=True, score_at=score_at)
-    content = coco.load_json(read_bytes(path), path)
+    content = read_document(path)
     results = content.get("annotations") if isinstance(content, dict) else content
     if not isinstance(results, list) or not all(isinstance(result, dict) for result in results):
         raise InputError(f"{path}: not COCO results, which are a list of image_id, category_id, bbox and score.")
@@ -112,10 +112,10 @@ def _coco_rows(annotations: list[dict[str, Any]], path: Path, scored: bool) -> l
 
 def _text_files(folder: Path, boxes: str | None, scored: bool, score_at: str | None) -> BoxFile:
     files = walk(folder)
-    names = [name for name in files if name.lower().endswith(".txt") and Path(name).name.lower() not in NAME_FILES]
+    names = [name for name in files if name.lower().endswith(".txt") and Path(name).name.lower() not in CLASS_LISTS]
     if files and not names:
         raise InputError(f"{folder}: it holds no text files of boxes. Give a folder of them, or the JSON file itself.")
-    name_file = next((name for name in files if name.lower() in NAME_FILES or name.endswith(".names")), None)
+    name_file = next((name for name in files if name.lower() in CLASS_LISTS or name.endswith(".names")), None)
     classes = {str(n): name for n, name in enumerate(read_class_names(folder / name_file) if name_file else [])}
     if boxes is None:
         raise InputError(

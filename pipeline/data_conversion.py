@@ -1,0 +1,53 @@
+"""Validated data, written in another format."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from convpipe.components.data.examples import Index
+from convpipe.components.data.writers import WRITERS, writer_for
+from convpipe.components.data.writers.dataset import Dataset
+from convpipe.components.errors import InputError, require_known
+from convpipe.components.files import require_writable
+from convpipe.components.tasks import task_named
+from convpipe.components.terminal import progress
+from convpipe.pipeline.config import Config
+from convpipe.pipeline.freeze import freeze
+from convpipe.pipeline.result import Result
+from convpipe.pipeline.runner import execute
+from convpipe.pipeline.stages import stages_until
+from convpipe.pipeline.workspace import Workspace
+
+
+def convert_data(config: Config, name: str, folder: Path, workspace: Workspace) -> Result:
+    require_known("format", name, WRITERS)
+    _require_empty(folder)
+    run = freeze(config, workspace)
+    labels = task_named(str(run.config.task)).labels
+    if labels.has_identities:
+        raise InputError(f"The task '{run.config.task}' keeps no names. Convert its data with --set task=classify.")
+    if folder.resolve().is_relative_to(Path(run.data_root).resolve()):
+        raise InputError(
+            f"{folder}: it lies inside the data, which would then hold each image twice. Choose another --output."
+        )
+    writer = writer_for(name, labels.label_type)
+    result = execute(run, stages_until("validate"), workspace)
+    index = Index.load(run.artifact("validate", workspace))
+    if index.examples[0].record.shape and name != "folders":
+        raise InputError(f"{index.examples[0].record.modality.title()}s can only be written as folders.")
+    if name in ("yolo", "label_studio") and any(box.is_optional for one in index.examples for box in one.labels.boxes):
+        progress.note(f"{name} cannot mark crowds or difficult objects, so they become ordinary boxes")
+    require_writable(folder.parent)
+    with TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
+        (draft := Path(scratch, "draft")).mkdir()
+        writer.write(
+            Dataset(labels.label_type, index.classes, index.examples, lambda one: workspace.packs.original(one.record)),
+            draft,
+        )
+        _require_empty(folder)
+        draft.rename(folder)
+    return result
+
+
+def _require_empty(folder: Path) -> None:
+    if folder.is_symlink() or (folder.exists() and (not folder.is_dir() or any(folder.iterdir()))):
+        raise InputError(f"{folder}: it exists, and nothing is replaced. Choose another --output.")
