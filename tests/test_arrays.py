@@ -16,6 +16,7 @@ from convpipe.components.data.parsing.signal_text import signal_rows
 from convpipe.components.inference.inputs import open_all
 from convpipe.components.modalities import MODALITIES
 from convpipe.components.ops.arrays import resample
+from convpipe.components.ops.pixels import Decoding
 from convpipe.components.transforms import TRANSFORMS, parse
 from convpipe.components.transforms.base import Sample
 from convpipe.pipeline.workspace import Workspace
@@ -223,7 +224,7 @@ def test_all_shards_of_an_array_of_images_are_scaled_alike(dtype, white, odd, mo
     pictures[3, 0, 0] = odd
     np.savez("a.npz", x=pictures, y=LABELS)
     examples, packs = index_of(convpipe.run("a.npz", until="ingest"), "ingest").examples, Workspace.open(None).packs
-    assert [packs.image(one.record, 8, 8).getpixel((4, 4))[0] for one in examples] == levels.tolist()
+    assert [packs.image(one.record, 8, 8, Decoding()).getpixel((4, 4))[0] for one in examples] == levels.tolist()
 
 
 def test_a_folder_of_arrays_that_are_images_is_not_taken_for_volumes():

@@ -219,11 +219,16 @@ def test_alignment_undoes_a_turn_and_a_zoom():
 @pytest.mark.slow
 def test_points_retrain_through_the_gate_and_convert(arrows):
     settings = ARROWS | {"model.weights": arrows.export, "train.steps": 5, "train.learning_rate": 1e-5}
-    convpipe.run("sample:arrows", settings)
-    assert (
-        Path(convpipe.run("sample:arrows", settings | {"seed": 1, "export.formats": ["onnx", "litert"]}).pushed).name
-        == "2"
-    )
+    first = convpipe.run("sample:arrows", settings)
+    other = settings | {"seed": 1, "export.formats": ["onnx", "litert"]}
+    second = convpipe.run("sample:arrows", other, push=False)
+    assert Path(second.export, "onnx").is_dir() and Path(second.export, "litert").is_dir()
+    # On the same data, the lower error on validation decides.
+    if second.validation_metrics["nme"] > first.validation_metrics["nme"] + 1e-6:
+        with pytest.raises(convpipe.Refused, match="its validation nme"):
+            convpipe.run("sample:arrows", other)
+        other |= {"push.override": "as good"}
+    assert Path(convpipe.run("sample:arrows", other).pushed).name == "2"
 
 
 def test_half_a_point_in_a_table_is_named(data):

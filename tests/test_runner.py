@@ -30,7 +30,7 @@ def test_a_first_run_makes_everything(classifier):
     assert classifier.metrics["accuracy"] == 1
     assert (Path(classifier.pushed) / "saved_model.pb").is_file()
     lineage = json.loads((Path(stage(classifier, "train")["path"]) / "artifact.json").read_text())
-    assert lineage["format_version"] == 1 and lineage["settings"]["train.steps"] == 40
+    assert lineage["format_version"] == 2 and lineage["settings"]["train.steps"] == 40
     assert lineage["inputs"]["build"] == Path(stage(classifier, "build")["path"]).name
 
 

@@ -65,7 +65,7 @@ def test_dask_gives_the_same_examples_and_answers(cli, colours, classifier):
 
 
 @pytest.fixture
-def bucket(monkeypatch):
+def bucket(monkeypatch, tmp_path):
     import boto3
     from moto.server import ThreadedMotoServer
 
@@ -74,7 +74,8 @@ def bucket(monkeypatch):
     for name in [name for name in os.environ if name.startswith("AWS_") or name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
     made_up = {"ACCESS_KEY_ID": "made-up", "SECRET_ACCESS_KEY": "made-up", "DEFAULT_REGION": "us-east-1"}
-    alone = {"EC2_METADATA_DISABLED": "true", "CONFIG_FILE": os.devnull, "SHARED_CREDENTIALS_FILE": os.devnull}
+    (empty := tmp_path / "empty").touch()
+    alone = {"EC2_METADATA_DISABLED": "true", "CONFIG_FILE": str(empty), "SHARED_CREDENTIALS_FILE": str(empty)}
     for name, value in (
         made_up | alone | {"ENDPOINT_URL": f"http://127.0.0.1:{server.get_host_and_port()[1]}"}
     ).items():

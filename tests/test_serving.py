@@ -11,6 +11,7 @@ from made_up import COLOURS, QUICK, as_options, index_of, photo, save, write_cla
 from PIL import Image
 
 import convpipe
+from convpipe.components.inference.manifest import seal
 from convpipe.components.ops import graph_decoding
 
 ONLY_TENSORFLOW = """
@@ -118,7 +119,7 @@ def test_the_reported_figures_are_the_exports_on_the_original_files(classifier, 
 
 def test_an_export_that_differs_from_the_model_fails_the_stage(colours, monkeypatch):
     decode = graph_decoding.decode
-    monkeypatch.setattr(graph_decoding, "decode", lambda data: decode(data)[..., ::-1])
+    monkeypatch.setattr(graph_decoding, "decode", lambda *given: decode(*given)[..., ::-1])
     with pytest.raises(convpipe.ConvpipeError, match="differ from the trained model"):
         convpipe.run(colours, QUICK)
     assert not Path("convpipe-workspace/serving").exists()
@@ -154,6 +155,7 @@ def test_other_weights_are_pushed_and_a_model_for_another_job_is_not(classifier,
     assert Path(convpipe.run(colours, QUICK | {"push.to": "served"}).pushed).name == "2"
     manifest = Path("served/2/assets.extra/convpipe.json")
     manifest.write_text(manifest.read_text().replace('"id": "', '"id": "x').replace('"classify"', '"detect"'))
+    seal(Path("served/2"))
     with pytest.raises(convpipe.Refused, match="another job"):
         convpipe.run(colours, QUICK | {"push.to": "served"})
 

@@ -59,7 +59,7 @@ def released(tmp_path_factory):
     write_people(home / "people", range(40)), write_people(home / "new", range(100, 104))
     for number in range(12):
         save(drawing("solid" if number % 2 else "hollow", number), home / f"drawings/{number % 2}/{number}.png")
-    old("run", "drawings", "--until", "validate", "--workspace", "drawn")
+    old("run", "drawings", "--until", "ingest", "--workspace", "drawn")
     said = {"first": old("run", "colours", *options("colours"))[0]}
     add_photos(home / "colours", 1)
     said |= {name: old("run", name, *options(name))[0] for name in SETTINGS}

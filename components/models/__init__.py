@@ -16,11 +16,11 @@ IMAGENET_TERMS = "trained on ImageNet-1k, whose images have their own terms"
 
 @dataclass(frozen=True)
 class Pretrained:
-    """ImageNet weights; those of the table are timm's, on the Hugging Face Hub."""
+    """Weights on the Hugging Face Hub. The setting `imagenet` means these, whatever they were trained on."""
 
     repository: str
     revision: str = "main"
-    classifier: str = "fc"
+    classifier: str | None = "fc"  # the name of its layer for ImageNet's classes
     licence: str = f"Apache-2.0; {IMAGENET_TERMS}"
     mean: tuple[float, ...] = (0.485, 0.456, 0.406)
     deviation: tuple[float, ...] = (0.229, 0.224, 0.225)
@@ -34,6 +34,7 @@ class Architecture:
     options: dict[str, Any] = field(default_factory=dict)
     grid_options: dict[str, Any] = field(default_factory=dict)  # for a head that needs maps at exact strides
     smallest_size: int = 8  # of a default input
+    size_step: int = 32  # its default sides are multiples of this
     images_only: bool = False
     grey: bool = False  # made for one channel, and so given one where the data is grey
     is_fixed: bool = False  # its weights are designed, and train only where `train.freeze` says so
@@ -70,6 +71,23 @@ _INCEPTION = Pretrained(
     "timm/inception_v3.tv_in1k", "393d84cc85c467d8fbc0dc81a65c04e87a32572c", mean=(0.5,) * 3, deviation=(0.5,) * 3
 )
 _MOBILENET = Pretrained("timm/mobilenetv3_large_100.ra_in1k", "96f46a1c52932f27492dff66c72378eb99b443a7", "classifier")
+
+
+def _dinov2(size: str, revision: str, width: int, depth: int) -> Architecture:
+    weights = Pretrained(f"facebook/dinov2-{size}", revision, None, "Apache-2.0; trained on LVD-142M, without labels")
+    return Architecture(
+        "convpipe.components.models.dinov2:dinov2",
+        112,
+        weights,
+        {"width": width, "depth": depth},
+        {"stride": 16},
+        smallest_size=28,
+        size_step=14,
+        images_only=True,
+        likes_bfloat16=True,
+        rate=0.3,
+    )
+
 
 ARCHITECTURES = {
     "lenet5": Architecture("convpipe.components.models.lenet:lenet5", 32, smallest_size=32, grey=True),
@@ -116,6 +134,9 @@ ARCHITECTURES = {
     "mobilenetv3": Architecture(
         "convpipe.components.models.mobilenet:mobilenetv3", 224, _MOBILENET, images_only=True, likes_bfloat16=True
     ),
+    "dinov2_small": _dinov2("small", "ed25f3a31f01632728cabb09d1542f84ab7b0056", 384, 12),
+    "dinov2_base": _dinov2("base", "main", 768, 12),
+    "dinov2_large": _dinov2("large", "main", 1024, 24),
 }
 
 
@@ -172,6 +193,7 @@ def create(
     size = input_size or architecture.usual_size
     shape = (*((size, size) if isinstance(size, int) else size), 3)
     model = assemble(BackboneSpec(name, shape, weights, classes, architecture.grey), classifier(classes, auxiliary))
-    if weights != "none" and classes == 1000 and name in ARCHITECTURES and architecture.pretrained:
-        load_weights({architecture.pretrained.classifier: model.get_layer(HEAD)}, name, weights)
+    head = architecture.pretrained.classifier if name in ARCHITECTURES and architecture.pretrained else None
+    if weights != "none" and classes == 1000 and head:
+        load_weights({head: model.get_layer(HEAD)}, name, weights)
     return model

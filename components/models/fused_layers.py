@@ -13,7 +13,7 @@ class FusedLayer(layers.Layer):
     """It replaces `layer`, and computes in the same precision."""
 
     def __init__(self, layer: layers.Layer) -> None:
-        super().__init__(name=f"{layer.name}.twin", dtype="float32", autocast=False)
+        super().__init__(name=f"{layer.name}.fused", dtype="float32", autocast=False)
         self.layer, self.built = layer, True
 
     def compute_output_spec(self, x: keras.KerasTensor, training: bool = False) -> keras.KerasTensor:
@@ -77,6 +77,17 @@ class HardSwish(FusedLayer):
     def call(self, x: tf.Tensor) -> tf.Tensor:
         x = self.cast(x)
         return x * tf.nn.relu6(x + 3) * (1 / 6)  # written so, oneDNN makes it part of the convolution before it
+
+
+class TokenDense(FusedLayer):
+    """oneDNN merges the bias and the activation only into a product of two matrices."""
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        dense = self.layer
+        y = tf.matmul(tf.reshape(self.cast(x), [-1, x.shape[-1]]), self.cast(dense.kernel))
+        y = tf.nn.bias_add(y, self.cast(dense.bias))
+        y = tf.nn.gelu(y) if dense.activation is keras.activations.gelu else dense.activation(y)
+        return tf.reshape(y, [-1, *x.shape[1:-1], dense.units])
 
 
 class RowRescaling(FusedLayer):

@@ -13,6 +13,7 @@ from convpipe.components.models.fused_layers import (
     FusedLayer,
     HardSwish,
     RowRescaling,
+    TokenDense,
     VolumeConv,
 )
 
@@ -71,6 +72,8 @@ def _fused_class(layer: layers.Layer, x: Any) -> type[FusedLayer] | None:
         return VolumeConv
     if type(layer) is layers.Activation and layer.activation is keras.activations.hard_silu and x is not None:
         return HardSwish
+    if type(layer) is layers.Dense and layer.use_bias and x is not None and x.ndim == 3 and x.shape[1]:
+        return TokenDense
     if type(layer) is layers.Rescaling and x is not None and x.ndim == 4 and all(x.shape[1:]):
         return RowRescaling
     return None

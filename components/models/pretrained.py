@@ -1,4 +1,4 @@
-"""Reading timm's safetensors into Keras layers of the same names."""
+"""Reading PyTorch's safetensors into Keras layers of the same names."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +11,7 @@ from safetensors.numpy import load_file
 
 from convpipe.components.errors import InputError
 from convpipe.components.models import architecture_named
+from convpipe.components.models.dinov2 import in_our_names
 from convpipe.components.models.vgg import WINDOW
 
 TORCH_NAMES = {
@@ -30,6 +31,8 @@ def load_weights(layers: Mapping[str, keras.Layer], architecture: str, weights: 
         tensors = load_file(path)
     except SafetensorError as error:
         raise InputError(f"{path}: not a safetensors file ({error}). Download it again.") from error
+    if "patches" in layers and "embeddings.cls_token" in tensors:
+        tensors = in_our_names(tensors, *layers["patches"].output.shape[1:3])
     for own, layer in layers.items():
         for variable in layer.weights:
             name = f"{own}.{TORCH_NAMES.get(variable.name)}"

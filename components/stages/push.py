@@ -128,7 +128,7 @@ def _compare(job: Job, manifest: Manifest, folder: ServingFolder) -> tuple[Summa
 
     objections = mixed_classes(task, candidate, serving, examples)
     is_comparable = task.evaluator.are_comparable(manifest.spec, Manifest.load(exports[newest]).spec)
-    if is_comparable and Evidence.load(export).has_data_of(evidence):
+    if is_comparable and set(candidate.classes) == set(serving.classes) and Evidence.load(export).has_data_of(evidence):
         objections += lower_on_validation(task, candidate, serving, examples)
     held = [comparison for comparison in verdict.comparisons if comparison.differences]
     for comparison in held:
