@@ -33,6 +33,7 @@ import keras
 import tensorflow as tf
 from tensorflow.tsl.profiler.protobuf.xplane_pb2 import XSpace
 
+from convpipe.components.models.precision import precision
 from convpipe.components.training import hardware
 from convpipe.components.training.data_loader import DataLoader
 from convpipe.components.training.phases import plan_phases
@@ -78,7 +79,7 @@ with TemporaryDirectory() as folder, Workspace.open(folder) as workspace:
     ready = cycle([loader.batch(step, size) for step in range(4)])
 
     tf.config.experimental.enable_op_determinism()
-    with hardware.precision(model, recipe.precision):
+    with precision(model, recipe.precision):
         phase = plan_phases(model, spec, settings, defaults, "cpu")[-1]
         train_step = TrainStep(
             model, objective.network.forward(model), objective, phase, recipe, hardware.distribution_for("cpu")

@@ -17,7 +17,7 @@ def call_stage(stage: Stage, run: Run, workspace: Workspace, output: Path, is_wo
         start_tensorflow()
     lineage, parent = lineages(run, workspace)[stage.name], Path(run.parent) if run.parent else None
     folders = {name: workspace.artifact(name, key) for name, key in lineage.inputs.items()}
-    places = output, workspace.packs, workspace.secrets, Path(run.data_root), parent
+    places = output, workspace.packs, workspace.features, workspace.secrets, Path(run.data_root), parent
     job = Job(lineage.key, folders, *places, run.config.cluster, is_worker)
     settings = {key.rpartition(".")[2]: run.setting(key) for key in stage.settings}
     if "task" in settings:

@@ -1,5 +1,6 @@
 """Removing what no kept run and no served version needs."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -119,6 +120,7 @@ def _unused(kept: list[Run], versions: list[Path], workspace: Workspace) -> Iter
     for path in _ours(workspace.root / "unpacked"):
         if path.is_dir() and not any(root.is_relative_to(path) for root in roots):
             yield from (path, memory_file(path, workspace.root / "hashes"))
+    yield from workspace.features.unused_since(min((run.started for run in kept), default=math.inf))
     yield from _unused_packs(needed, versions, workspace)
 
 

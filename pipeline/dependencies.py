@@ -10,6 +10,7 @@ from convpipe.components.data.examples import LISTING_FILE, Shard, content_id, f
 from convpipe.components.data.readers import READERS, all_readers
 from convpipe.components.export.formats import FORMATS
 from convpipe.components.files import read_json
+from convpipe.components.inference.manifest import READY_MADE
 from convpipe.components.models.user_code import source_files
 from convpipe.components.tasks import TASKS, task_named
 from convpipe.pipeline.code import Module, reachable, scan_package
@@ -67,6 +68,7 @@ def used_modules(stage: Stage, run: Run, workspace: Workspace) -> set[str]:
         roots += PUBLIC
 
     unused = {one for name in references.keys() - parts for one in references[name]} | set(task.commands)
+    unused |= set(READY_MADE.values())
     unused |= set(READERS.values()) - {unpacker}
     unused |= {one.module for one in FORMATS.values()} - {FORMATS[name].module for name in run.config.export.portable}
     other_tasks = tuple(f"convpipe.components.tasks.{name}." for name in TASKS if name != task.name)

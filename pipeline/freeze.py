@@ -23,7 +23,7 @@ from convpipe.components.terminal import progress
 from convpipe.components.version import __version__
 from convpipe.pipeline.config import Config, validated, written_keys
 from convpipe.pipeline.fingerprints import hash_files
-from convpipe.pipeline.memory import remembered_for, served_classes
+from convpipe.pipeline.memory import remembered_for, served_classes, served_model
 from convpipe.pipeline.parents import with_parent
 from convpipe.pipeline.runs import Run, new_run_id
 from convpipe.pipeline.workspace import Workspace
@@ -79,7 +79,7 @@ def freeze(config: Config, workspace: Workspace, quiet: bool = False, will_split
         written=written,
     )
     run.in_service = ServingFolder(Path(str(config.push.to))).in_service()
-    run.served_classes = served_classes(run, listing, workspace)
+    run.served_classes, run.served_model = served_classes(run, listing, workspace), served_model(run, workspace)
     if config.model.weights == SERVING or (weights and not is_file):
         run = with_parent(run, workspace)
     run.remembered = remembered_for(run, workspace) if will_split else None

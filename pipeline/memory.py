@@ -1,6 +1,6 @@
-"""What a run takes over from earlier ones: the splits of known pictures, and the order of the served classes.
+"""What a run takes over from earlier ones: the splits of known pictures, and the served classes and network.
 
-Each is an input of `validate`. A run changes both by its own work, so a later run on the same files takes the inputs
+Each is an input of a stage. A run changes them by its own work, so a later run on the same files takes the inputs
 that the first one had; otherwise nothing would ever be cached.
 """
 
@@ -68,6 +68,20 @@ def served_classes(run: Run, listing: Listing, workspace: Workspace) -> list[str
             ):
                 return other.served_classes
     return served or None
+
+
+def served_model(run: Run, workspace: Workspace) -> tuple[str, tuple[int, ...]] | None:
+    """The network and input size of the newest version, which a config that names none keeps."""
+    if run.config.model.network or run.config.model.weights not in (None, "imagenet") or run.has_minutes:
+        return None
+    for other in newest_first(workspace):
+        is_alike = (other.listing, other.config.model, other.has_minutes) == (run.listing, run.config.model, False)
+        if is_alike and other.key_of("build") and other.release:
+            return other.served_model
+    spec = ServingFolder(Path(str(run.config.push.to))).spec()
+    return (
+        (spec.name, spec.input_size) if spec and spec.task == run.config.task and spec.weights == "imagenet" else None
+    )
 
 
 def _from_the_index(folder: Path, workspace: Workspace) -> Pictures:

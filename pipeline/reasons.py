@@ -26,7 +26,7 @@ def why(lineage: Lineage, run: Run, workspace: Workspace) -> str:
     if changed == ["listing"] and "listing" in before.inputs:
         reasons += file_changes(workspace, before.inputs["listing"], lineage.inputs["listing"])
     elif changed:
-        reasons = [reason for reason in reasons if not reason.startswith(("remembered", "served_classes"))]
+        reasons = [reason for reason in reasons if not reason.startswith(("remembered", "served_"))]
         reasons.append(f"{changed[0]} changed")  # the later ones follow from it
     if not changed or changed == ["listing"]:
         reasons += _changes({name: before.libraries.get(name) for name in lineage.libraries}, lineage.libraries)

@@ -19,7 +19,7 @@ from convpipe.pipeline.workspace import Workspace
 
 FORMAT_VERSION = 1
 WRITTEN = "written.json"
-RESOLVED = ("device", "remembered", "served_classes")  # stages take these like settings
+RESOLVED = ("device", "remembered", "served_classes", "served_model", "has_minutes")  # stages take these like settings
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class Run:
     in_service: str | None = None  # what the serving folder held
     remembered: str | None = None  # see `pipeline.memory`
     served_classes: list[str] | None = None
+    served_model: tuple[str, tuple[int, ...]] | None = None
     release: str | None = None  # of convpipe; 0.1 states none
 
     stages: list[StageRecord] = field(default_factory=list)
@@ -85,6 +86,11 @@ class Run:
 
     def folder(self, workspace: Workspace) -> Path:
         return workspace.runs / self.id
+
+    @property
+    def has_minutes(self) -> bool:
+        """Only where a network is yet to be chosen does a budget in time change which."""
+        return self.config.train.minutes is not None and self.config.model.network is None
 
     @property
     def started(self) -> float:

@@ -36,7 +36,7 @@ STAGES = (
         "build",
         "Model",
         ("validate",),
-        ("task", "seed", "device", "model", "preprocess"),
+        ("task", "seed", "device", "model", "preprocess", "has_minutes", "served_model"),
         ("models", "prediction"),
         tensorflow=True,
     ),

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from convpipe.components.data.secrets import SECRETS, Secrets
 from convpipe.components.data.source import WORKSPACE_MARKER
+from convpipe.components.data.storage.features import FeatureStore
 from convpipe.components.data.storage.packs import Packs
 from convpipe.components.errors import ConvpipeError, Damaged, InputError
 from convpipe.components.files import read_cache, workspace_path, write_json
@@ -91,6 +92,10 @@ class Workspace:
     @property
     def packs(self) -> Packs:
         return Packs(self.root / "packs")
+
+    @property
+    def features(self) -> FeatureStore:
+        return FeatureStore(self.root / "features")
 
     @property
     def secrets(self) -> Secrets:

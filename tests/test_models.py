@@ -10,8 +10,8 @@ from convpipe.components.models.assembly import BackboneSpec, assemble, classifi
 from convpipe.components.models.blocks import activate, conv_norm
 from convpipe.components.models.fusion import fused
 from convpipe.components.models.layer_list import LAYERS
+from convpipe.components.models.precision import precision
 from convpipe.components.models.structure import blocks_of, layers_from_stride
-from convpipe.components.training.hardware import precision
 
 # From timm 1.0.32 on `pattern()`: every 200th logit, and the likeliest class.
 TIMM = {

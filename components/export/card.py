@@ -12,8 +12,8 @@ from convpipe.components.tasks import task_named
 from convpipe.components.transforms.filters import STEPS
 
 CAUTION = (
-    "The figures hold for data like that of the test split. The model cannot tell that an input is unlike it, "
-    "and will answer all the same."
+    "The figures hold for data like that of the test split. The model answers for any other input too; "
+    "only a classifier says when one is `unfamiliar`."
 )
 
 

@@ -1,10 +1,7 @@
 """What is measured of each format of an export."""
 
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
 
 from convpipe.components.figures.blocks import Table, table
 
@@ -34,13 +31,3 @@ def describe_formats(measurements: Sequence[Measurement], headline: Sequence[str
 def one_line(one: Measurement) -> str:
     figures = [f"{name} {value:.3f}" for name, value in one.metrics.items()]
     return f"{one.format}: " + ", ".join([f"{one.bytes / 2**20:.1f} MiB", f"{1000 * one.seconds:.1f} ms", *figures])
-
-
-def latency(call: Callable[[], object]) -> float:
-    """The median of a few calls, in seconds."""
-    times: list[float] = []
-    while len(times) < 3 or (len(times) < 30 and sum(times[1:]) < 0.2):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return float(np.median(times[1:]))

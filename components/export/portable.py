@@ -12,14 +12,15 @@ from convpipe.components.data.examples import Example
 from convpipe.components.data.storage.packs import Packs
 from convpipe.components.errors import Refused
 from convpipe.components.export.formats import FORMATS
-from convpipe.components.export.measurement import Measurement, latency
+from convpipe.components.export.measurement import Measurement
 from convpipe.components.export.parity import check_parity
 from convpipe.components.export.portable_graph import GraphInputs, PortableGraph, Runner
 from convpipe.components.files import write_json, write_packed
-from convpipe.components.inference.manifest import load_keras_model
+from convpipe.components.inference.manifest import load_keras_model, read_feature_calibration
 from convpipe.components.inference.model import Model
 from convpipe.components.inference.predictor import Predictor, Prepared
 from convpipe.components.ops.canvas import PADDING
+from convpipe.components.runtime.timing import latency
 from convpipe.components.tasks.base.prediction import CLASS_OUTPUTS
 from convpipe.components.tasks.base.task import Task
 
@@ -60,7 +61,9 @@ def write_portable(name: str, model: Model, data: HeldOutData, folder: Path) -> 
     target = FORMATS[name]
     runtime = import_module(target.module)
     stored = load_keras_model(model.path)
-    graph = PortableGraph(stored, model.task.network(model.spec), model.calibration)
+    graph = PortableGraph(
+        stored, model.task.network(model.spec), model.calibration | read_feature_calibration(model.path)
+    )
     some = sorted(data.validation, key=lambda example: example.record.id)[:QUANTISATION_SAMPLES]
     samples = [_graph_inputs(model.prepare(one)) for one in data.values(some, model)] if target.int8 else None
     content = runtime.convert(graph, samples)

@@ -18,7 +18,7 @@ Runner = Callable[[GraphInputs], dict[str, np.ndarray]]
 class PortableGraph:
     def __init__(self, model: keras.Model, network: Network, calibration: Calibration) -> None:
         self.model = model
-        forward = network.forward(model, fuse_layers)
+        forward = network.serving_forward(model, fuse_layers)
         self.specs = [
             tf.TensorSpec([1, *network.modality.shape], name="canvas"),
             tf.TensorSpec([1, 2], tf.int32, "size"),

@@ -9,10 +9,11 @@ import tensorflow as tf
 from convpipe.components.data.examples import Example
 from convpipe.components.data.storage.packs import Packs
 from convpipe.components.export.graph import ServingGraph
-from convpipe.components.export.measurement import Measurement, latency
+from convpipe.components.export.measurement import Measurement
 from convpipe.components.export.parity import check_parity, within_tolerance
 from convpipe.components.inference.model import Model
 from convpipe.components.inference.predictor import Predictor, Prepared
+from convpipe.components.runtime.timing import latency
 from convpipe.components.tasks.base.network import Tensors
 from convpipe.components.tasks.base.prediction import unbatch
 
@@ -42,7 +43,7 @@ class PlainGraph:
 
     def __init__(self, graph: ServingGraph) -> None:
         self._graph, self.fit = graph, graph.fit
-        self._forward = graph.network.forward(graph.model, lambda model: model)
+        self._forward = graph.network.serving_forward(graph.model, lambda model: model)
 
     def answer(self, canvases: np.ndarray, sizes: np.ndarray) -> Tensors:
         # With one more, so that it is never a batch of one; see `fusion.fused`.

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from convpipe.components.checksums import verify_checksums, write_checksums
 from convpipe.components.data.examples import content_id
-from convpipe.components.errors import Damaged, InputError
+from convpipe.components.errors import Damaged, InputError, require_known
 from convpipe.components.files import read_cache, read_json, write_json, write_packed
 from convpipe.components.metrics.values import ClassMetrics, Metrics
 from convpipe.components.tasks.base.prediction import Calibration
@@ -22,7 +23,9 @@ FORMAT_VERSION = 2
 MANIFEST = Path("assets.extra/convpipe.json")
 TRAINED_ON = Path("assets.extra/trained_on.txt")
 CHECKSUMS = Path("assets.extra/checksums.json")
+FEATURES = Path("assets.extra/features.json.gz")  # the calibration that is FROM_FEATURES
 CARD = "MODEL_CARD.md"
+READY_MADE = {"pretrained:imagenet": "convpipe.components.export.pretrained:imagenet"}
 KERAS_FILE = "model.keras"
 GRAPH_FILES = ("saved_model.pb", "variables/")
 SAVED_MODEL = "saved_model"  # its folder in the artifact of the export stage
@@ -87,6 +90,11 @@ def reading(export: Path, *files: Path | str) -> Iterator[None]:
         raise Damaged(export / files[0], REMEDY) from error
 
 
+def read_feature_calibration(export: Path) -> Calibration:
+    with reading(export, FEATURES):
+        return read_json(export / FEATURES, Calibration) if (export / FEATURES).exists() else {}
+
+
 def load_keras_model(export: Path) -> Any:
     import keras
 
@@ -111,7 +119,9 @@ def versions(serving: Path) -> dict[int, Path]:
 
 
 def find_export(path: Path) -> Path:
-    """`path` is an export, or a serving folder, whose newest version is meant."""
+    """`path` is an export, or a serving folder, whose newest version is meant, or one of `READY_MADE`."""
+    if str(path).startswith("pretrained:") and not path.exists():
+        return Path(resolve_name(READY_MADE[require_known("model", str(path), READY_MADE)])())
     for candidate in (path, *list(versions(path).values())[-1:]):
         if (candidate / MANIFEST).is_file():
             return candidate

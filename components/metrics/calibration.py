@@ -51,3 +51,16 @@ def threshold_for_recall(scores: np.ndarray, recall: float) -> float:
 def softmax(logits: np.ndarray) -> np.ndarray:
     raised = np.exp(logits - logits.max(axis=1, keepdims=True))
     return np.asarray(raised / raised.sum(axis=1, keepdims=True))
+
+
+def fit_sigmoids(truth: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Platt's scaling of each column of [examples, labels]: the scales and shifts that make logits of the scores."""
+    positives = truth.sum(axis=0)
+    targets = np.where(truth, (positives + 1) / (positives + 2), 1 / (len(truth) - positives + 2))
+    inputs, fitted = np.stack([scores, np.ones_like(scores)], axis=-1), np.zeros((truth.shape[1], 2))
+    for _ in range(30):  # Newton's method
+        probabilities = 0.5 + np.tanh((inputs * fitted).sum(axis=-1) / 2) / 2
+        slope = np.einsum("nl,nli->li", probabilities - targets, inputs)
+        curvature = np.einsum("nl,nli,nlj->lij", probabilities * (1 - probabilities), inputs, inputs) + 1e-3 * np.eye(2)
+        fitted -= np.linalg.solve(curvature, slope[..., None])[..., 0].clip(-2, 2)
+    return np.maximum(fitted[:, 0], 1e-3), fitted[:, 1]

@@ -39,6 +39,7 @@ class Architecture:
     grey: bool = False  # made for one channel, and so given one where the data is grey
     is_fixed: bool = False  # its weights are designed, and train only where `train.freeze` says so
     likes_bfloat16: bool = False  # it is known to train faster so, on a CPU that has such instructions
+    parts: tuple[str, ...] = ()  # the architectures whose weights it has, if it joins several
     rate: float = 1  # on the default learning rate; a deep net without BatchNorm needs less
 
 
@@ -77,7 +78,7 @@ def _dinov2(size: str, revision: str, width: int, depth: int) -> Architecture:
     weights = Pretrained(f"facebook/dinov2-{size}", revision, None, "Apache-2.0; trained on LVD-142M, without labels")
     return Architecture(
         "convpipe.components.models.dinov2:dinov2",
-        112,
+        120,
         weights,
         {"width": width, "depth": depth},
         {"stride": 16},
@@ -138,6 +139,16 @@ ARCHITECTURES = {
     "dinov2_base": _dinov2("base", "main", 768, 12),
     "dinov2_large": _dinov2("large", "main", 1024, 24),
 }
+ARCHITECTURES["dinov2_mobilenet"] = Architecture(
+    "convpipe.components.models.dinov2_mobilenet:dinov2_mobilenet",
+    262,
+    Pretrained("facebook/dinov2-small, timm/mobilenetv3_large_100.ra_in1k", classifier=None),
+    smallest_size=56,
+    size_step=28,
+    images_only=True,
+    likes_bfloat16=True,
+    parts=("dinov2_small", "mobilenetv3"),
+)
 
 
 def canonical_name(name: str) -> str:

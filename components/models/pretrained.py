@@ -25,12 +25,14 @@ TORCH_NAMES = {
 
 
 def load_weights(layers: Mapping[str, keras.Layer], architecture: str, weights: str) -> None:
-    """Fill every layer from `weights`: "imagenet", or the path of a safetensors file with timm's names."""
-    path = download(architecture) if weights == "imagenet" else Path(weights)
-    try:
-        tensors = load_file(path)
-    except SafetensorError as error:
-        raise InputError(f"{path}: not a safetensors file ({error}). Download it again.") from error
+    """Fill every layer from `weights`: "imagenet", or the path of a safetensors file with its makers' names."""
+    parts = architecture_named(architecture).parts or (architecture,)
+    tensors: dict[str, np.ndarray] = {}
+    for path in map(download, parts) if weights == "imagenet" else [Path(weights)]:
+        try:
+            tensors |= load_file(path)
+        except SafetensorError as error:
+            raise InputError(f"{path}: not a safetensors file ({error}). Download it again.") from error
     if "patches" in layers and "embeddings.cls_token" in tensors:
         tensors = in_our_names(tensors, *layers["patches"].output.shape[1:3])
     for own, layer in layers.items():
@@ -73,7 +75,7 @@ def download(architecture: str) -> Path:
         return Path(hf_hub_download(source.repository, "model.safetensors", revision=source.revision))
     except Exception as error:  # the client lets its HTTP library's errors through
         raise InputError(
-            f"The ImageNet weights of {architecture} could not be downloaded from huggingface.co/{source.repository} "
+            f"The pretrained weights of {architecture} could not be downloaded from huggingface.co/{source.repository} "
             f"({type(error).__name__}). Check the connection; or fetch model.safetensors on another machine and set "
             "model.weights to its path; or set model.weights=none to start from random weights."
         ) from error

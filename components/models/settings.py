@@ -27,6 +27,8 @@ class ModelSettings(Settings):
     """1 or 3: what the network sees of an image. Default: 3, but 1 for LeNet-5 on grey data."""
     layers: Layers | None = Field(None, min_length=1)
     """[A network of your own](models.md#your-own-network)."""
+    max_latency_ms: float | None = Field(None, gt=0)
+    """A classifier that [chooses its network](classification.md#defaults) takes one that answers so quickly here."""
     options: dict[str, Any] = Field(default_factory=dict)
     """The task's own; its page lists them."""
 

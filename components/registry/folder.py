@@ -28,6 +28,7 @@ from convpipe.components.inference.manifest import (
     versions,
 )
 from convpipe.components.inference.model import Model
+from convpipe.components.tasks.base.spec import ModelSpec
 
 HISTORY = Path("assets.extra/history.json")
 REFUSED = ".refused.json"
@@ -77,9 +78,13 @@ class ServingFolder:
                 return read_json(export / HISTORY, list[Event])
         return []
 
-    def classes(self) -> list[str]:
+    def spec(self) -> ModelSpec | None:
+        """That of the newest version whose manifest is sound."""
         manifests = filter(None, map(_sound_manifest, reversed(self.exports().values())))
-        return next((manifest.spec.classes for manifest in manifests), [])
+        return next((manifest.spec for manifest in manifests), None)
+
+    def classes(self) -> list[str]:
+        return spec.classes if (spec := self.spec()) else []
 
     def model_of(self, number: int) -> str | None:
         """Its `model_id`, which the history has too."""

@@ -154,9 +154,10 @@ def depths(model: keras.Model, backbone: str) -> list[keras.Layer]:
     """The last layer of each block that still has the block's own map."""
     found = []
     for block in (one.layers for one in blocks_of(model, backbone)):
-        sizes = [output_of(layer).shape[1:-1] for layer in block if layer.weights]
-        own = [
-            layer for layer in block if sizes and output_of(layer).shape[1:-1] == sizes[0] and is_map(output_of(layer))
+        maps = [layer for layer in block if output_of(layer).ndim == model.input.ndim and is_map(output_of(layer))]
+        # A transformer's blocks work on tokens, which become a map again only after the last.
+        first = next((layer for layer in maps if layer.weights), maps[0] if maps and "grid" in maps[0].name else None)
+        found += [layer for layer in maps if first and output_of(layer).shape[1:-1] == output_of(first).shape[1:-1]][
+            -1:
         ]
-        found += own[-1:]
     return found

@@ -20,7 +20,7 @@ from convpipe.components.inference.manifest import (
 )
 from convpipe.components.inference.training_data import TrainingData
 from convpipe.components.models import FIXED, architecture_named
-from convpipe.components.models.settings import ModelSettings
+from convpipe.components.models.settings import SERVING, ModelSettings
 from convpipe.components.models.summary import summarise
 from convpipe.components.report.findings import describe_findings, print_findings
 from convpipe.components.stages.job import Job, Summary
@@ -30,23 +30,46 @@ from convpipe.components.tasks.base.network import Network
 from convpipe.components.tasks.base.spec import ModelSpec
 from convpipe.components.tasks.base.task import Task
 from convpipe.components.tasks.resolve import build_model, resolve_spec
+from convpipe.components.tasks.trials import NetworkTrials
 from convpipe.components.tasks.warm_start import inherit
 from convpipe.components.terminal import progress
 from convpipe.components.transforms.filters import STEPS, Filters
 
 PREVIEWS = 6
+ServedModel = tuple[str, tuple[int, ...]]  # its network and input size
 ORIGINS = {
-    "imagenet": "ImageNet weights",
+    "imagenet": "pretrained weights",
     "none": "random weights",
     "file": "weights from a file",
     FIXED: "fixed filters",
 }
 
 
-def run(job: Job, task: Task, seed: int, device: str, model: ModelSettings, preprocess: Filters | None) -> Summary:
+def run(
+    job: Job,
+    task: Task,
+    seed: int,
+    device: str,
+    model: ModelSettings,
+    preprocess: Filters | None,
+    has_minutes: bool,
+    served_model: ServedModel | None,
+) -> Summary:
     index = Index.load(job.inputs["validate"])
     parent, ancestry = _parent(job, job.parent, index.examples) if job.parent else (None, Ancestry())
-    spec = resolve_spec(task, model, preprocess, parent, index, job.packs, device)
+
+    def spec_for(settings: ModelSettings) -> ModelSpec:
+        return resolve_spec(task, settings, preprocess, parent, index, job.packs, device)
+
+    served = ModelSettings(name=served_model[0], input_size=served_model[1]) if served_model else None
+    trials = NetworkTrials(task, spec_for, job.packs, job.features, served, has_minutes)
+    if not parent:
+        model = task.models.choose(
+            model.model_copy(update={"weights": None}) if model.weights == SERVING else model,
+            index.split("train"),
+            trials,
+        )
+    spec = spec_for(model)
     size = " x ".join(map(str, spec.input_size))
     start = "the weights of an earlier export" if parent else ORIGINS[spec.weights]
     progress.note(f"{spec.title}, {start}, input {size}")
@@ -78,7 +101,11 @@ def run(job: Job, task: Task, seed: int, device: str, model: ModelSettings, prep
     ]
     header = ["layer", "kind", "output", "parameters", "multiply-adds"]
     facts += [[name.replace("_", " "), shorten(str(value), 200)] for name, value in spec.details]
-    blocks: list[Block] = [table("Model", [], facts), *_filtered(network, index.split("train"), job.packs)]
+    blocks: list[Block] = [
+        table("Model", [], facts),
+        table("How it was chosen", [], trials.notes),
+        *_filtered(network, index.split("train"), job.packs),
+    ]
     blocks += [*describe_findings(findings), table("Layers", header, layers, folded=True)]
     return Summary(blocks, findings=findings)
 

@@ -2,16 +2,21 @@
 
 import keras
 
-from convpipe.components.export.graph import ServingGraph
+from convpipe.components.data.examples import image_sizes
+from convpipe.components.export.graph import RememberingGraph, ServingGraph
 from convpipe.components.files import write_json
 from convpipe.components.inference.manifest import KERAS_FILE
 from convpipe.components.inference.predictor import Predictor
+from convpipe.components.models.assembly import HEAD
 from convpipe.components.report.evaluation import describe_evaluation
 from convpipe.components.report.suspects import describe_suspects
 from convpipe.components.settings import Settings
 from convpipe.components.stages.job import Job, Summary
 from convpipe.components.stages.stored import EVALUATION, Evaluation, load_spec, load_unseen_index
 from convpipe.components.tasks import task_named
+from convpipe.components.tasks.base.evaluator import EvalSet
+from convpipe.components.tasks.base.features import VectorFeatures
+from convpipe.components.tasks.base.prediction import unbatch
 from convpipe.components.terminal import progress
 
 MOST_SEARCHED = 5000  # training images, for label errors
@@ -23,19 +28,23 @@ def run(job: Job, evaluate: Settings) -> Summary:
     evaluator, default = task.evaluator, task.evaluator.default_calibration(spec.classes)
     model = keras.saving.load_model(job.inputs["train"] / KERAS_FILE, compile=False)
     graph = ServingGraph(model, spec, default)
-    predictor = Predictor(graph, spec, default)
-
-    validation = predictor.evaluate(index.split("validation"), job.packs)
+    remembering = RememberingGraph(graph) if graph.network.has_vector_head else graph
+    validation = Predictor(remembering, spec, default).evaluate(index.split("validation"), job.packs)
     calibration = evaluator.calibrate(validation, training, evaluate)
     if calibration != default:
         graph.calibrate(calibration)
-        predictor = Predictor(graph, spec, calibration)
-        validation = predictor.evaluate(validation.examples, job.packs)
+        validation = Predictor(remembering, spec, calibration).evaluate(validation.examples, job.packs)
+    predictor = Predictor(remembering, spec, calibration)
     test = predictor.evaluate(index.split("test"), job.packs)
+
+    searched, from_features = training[:MOST_SEARCHED], {}
+    if graph.network.has_vector_head:  # the features of a backbone that stayed frozen are stored already
+        vectors = VectorFeatures(model, graph.network, job.packs, job.features if spec.pretrained else None)
+        from_features = evaluator.fit_to_features(vectors.of(searched), vectors.of(validation.examples))
     evaluation = Evaluation(
-        calibration, evaluator.measure(validation), evaluator.measure(test), evaluator.by_class(test)
+        calibration, evaluator.measure(validation), evaluator.measure(test), evaluator.by_class(test), from_features
     )
-    write_json(job.output / EVALUATION, evaluation, indent=2)
+    write_json(job.output / EVALUATION, evaluation)
 
     baselines = task.reporter.baselines(training, test)
     for title, metrics in {"test": evaluation.test, **baselines}.items():
@@ -45,9 +54,12 @@ def run(job: Job, evaluate: Settings) -> Summary:
     blocks = describe_evaluation(task, test, columns, job.packs)
     blocks += task.reporter.explain_model(graph.network, model, test, job.packs)
     if task.reporter.finds_suspects:
-        searched = [validation, test, predictor.evaluate_quickly(training[:MOST_SEARCHED], job.packs)]
-        suspects = [suspect for part in searched for suspect in task.reporter.suspects(part)]
-        blocks += describe_suspects(
-            suspects, sum(len(part.examples) for part in searched), task, job.packs, spec.classes
-        )
+        if graph.network.has_vector_head:
+            outputs = unbatch(graph.postprocess(model.get_layer(HEAD)(vectors.of(searched)), image_sizes(searched)))
+            trained = EvalSet(searched, list(map(task.prediction.of, outputs)), spec.classes, calibration)
+        else:
+            trained = predictor.evaluate_quickly(searched, job.packs)
+        parts = [validation, test, trained]
+        suspects = [suspect for part in parts for suspect in task.reporter.suspects(part)]
+        blocks += describe_suspects(suspects, sum(len(part.examples) for part in parts), task, job.packs, spec.classes)
     return Summary(blocks, {"validation_metrics": evaluation.validation, "metrics": evaluation.test})

@@ -22,6 +22,7 @@ from convpipe.components.export.signatures import describe_signatures
 from convpipe.components.files import read_json, write_json
 from convpipe.components.inference.manifest import (
     CARD,
+    FEATURES,
     KERAS_FILE,
     SAVED_MODEL,
     Manifest,
@@ -34,6 +35,7 @@ from convpipe.components.report.data import images_table
 from convpipe.components.stages.job import Job, Summary
 from convpipe.components.stages.stored import EVALUATION, Evaluation, load_ancestry, load_spec, load_unseen_index
 from convpipe.components.tasks import task_named
+from convpipe.components.tasks.base.prediction import Calibration
 from convpipe.components.terminal import progress
 from convpipe.components.terminal.progress import counted
 
@@ -47,8 +49,10 @@ def run(job: Job, export: ExportSettings) -> Summary:
     if export.portable and not all(step.is_portable for step in spec.preprocess):
         raise InputError("export.formats: with the filters of its warm start, a model is only a SavedModel.")
     model = keras.saving.load_model(job.inputs["train"] / KERAS_FILE, compile=False)
-    graph = ServingGraph(model, spec, evaluation.calibration)
+    graph = ServingGraph(model, spec, evaluation.calibration | evaluation.from_features)
     graph.write(folder)
+    if evaluation.from_features:
+        write_json(folder / FEATURES, evaluation.from_features, Calibration)
     shutil.copy(job.inputs["train"] / KERAS_FILE, folder / KERAS_FILE)
     weights = content_id(b"".join(array.tobytes() for array in model.get_weights()))
     manifest = Manifest(f"{job.key}-{weights}", spec, evaluation.calibration, evaluation.test, evaluation.by_class)

@@ -6,6 +6,7 @@ from typing import Any
 
 from convpipe.components.data.examples import Finding
 from convpipe.components.data.secrets import Secrets
+from convpipe.components.data.storage.features import FeatureStore
 from convpipe.components.data.storage.packs import Packs
 from convpipe.components.figures.blocks import Block
 from convpipe.components.settings.cluster import ClusterSettings
@@ -20,6 +21,7 @@ class Job:
     inputs: dict[str, Path]  # the artifacts of earlier stages, by stage
     output: Path
     packs: Packs
+    features: FeatureStore
     secrets: Secrets
     data_root: Path
     parent: Path | None = None  # the export that `model.weights` means

@@ -20,6 +20,7 @@ class Evaluation:
     validation: Metrics
     test: Metrics
     by_class: ClassMetrics  # on the test split
+    from_features: Calibration = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

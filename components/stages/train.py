@@ -15,9 +15,11 @@ from convpipe.components.figures.blocks import Block, PictureGrid, table
 from convpipe.components.files import read_json, to_json, write_json
 from convpipe.components.inference.manifest import KERAS_FILE
 from convpipe.components.models import architecture_named
+from convpipe.components.models.precision import precision
 from convpipe.components.stages.job import AUGMENTATIONS, CHECKPOINTS, Job, Summary
 from convpipe.components.stages.stored import load_spec, load_unseen_index
 from convpipe.components.tasks import task_named
+from convpipe.components.tasks.base.features import VectorFeatures
 from convpipe.components.tasks.base.objective import Objective
 from convpipe.components.tasks.base.task import Task
 from convpipe.components.terminal import progress
@@ -44,8 +46,8 @@ def run(job: Job, seed: int, device: str, train: TrainSettings) -> Summary:
     with dist.strategy.scope():
         model = keras.saving.load_model(job.inputs["build"] / KERAS_FILE, compile=False)
 
-    defaults, precision = objective.recipe(examples, device), hardware.fastest_precision(device, spec.backbone)
-    recipe = resolve(train, defaults, len(examples), precision, architecture_named(spec.backbone).rate, device)
+    defaults, fastest = objective.recipe(examples, device), hardware.fastest_precision(device, spec.backbone)
+    recipe = resolve(train, defaults, len(examples), fastest, architecture_named(spec.backbone).rate, device)
     _check_batch(recipe, objective, dist)
     _announce(recipe, len(examples), device, dist)
     augment = read_json(job.inputs["augment"] / AUGMENTATIONS, transforms.Augmentations)
@@ -57,10 +59,22 @@ def run(job: Job, seed: int, device: str, train: TrainSettings) -> Summary:
     if train.tensorboard:
         progress.note(f"to watch: tensorboard --logdir {shlex.quote(str(job.output.parent))}")
     phases = plan_phases(model, spec, train, defaults, device)
+    vectors = None
+    if objective.network.has_vector_head and spec.pretrained and dist.size == 1:
+        vectors = VectorFeatures(model, objective.network, job.packs, job.features)
     shared = [layer for layer in model.layers if train.sync_batch_norm and layer.name in phases[-1].rates]
-    with hardware.precision(model, recipe.precision), hardware.synchronised(shared):
+    with precision(model, recipe.precision), hardware.synchronised(shared):
         loop = Loop(
-            model, phases, recipe, loader, index.split("validation"), dist, job.output / CHECKPOINTS, log, is_usual
+            model,
+            phases,
+            recipe,
+            loader,
+            index.split("validation"),
+            dist,
+            job.output / CHECKPOINTS,
+            log,
+            is_usual,
+            vectors,
         )
         try:
             state = loop.run(started)

@@ -12,6 +12,7 @@ import tensorflow as tf
 from convpipe.components.data.examples import Example
 from convpipe.components.models.fusion import fused
 from convpipe.components.models.structure import split_at_head
+from convpipe.components.tasks.base.features import VectorFeatures
 from convpipe.components.terminal import progress
 from convpipe.components.training.data_loader import DataLoader
 from convpipe.components.training.distribution import DistributionContext
@@ -22,7 +23,11 @@ MOST_BYTES = 2**31
 class FeatureCache:
     """The features hold until the backbone is first trained."""
 
-    def __init__(self, model: keras.Model, loader: DataLoader, dist: DistributionContext) -> None:
+    def __init__(
+        self, model: keras.Model, loader: DataLoader, dist: DistributionContext, vectors: VectorFeatures | None = None
+    ) -> None:
+        """`vectors` has the features of earlier runs, where the head reads only one vector."""
+        self._vectors = vectors
         self.backbone, self._head = split_at_head(model)
         self.loader, self.dist, self._known = loader, dist, dict[str, list[np.ndarray]]()
 
@@ -47,6 +52,9 @@ class FeatureCache:
         missing = list({one.record.id: one for one in examples if one.record.id not in self._known}.values())
         if not missing:
             return
+        if self._vectors:
+            self._known |= {one.record.id: [row] for one, row in zip(missing, self._vectors.of(missing), strict=True)}
+            return
         size = self.loader.modality.batch_size * self.dist.size
         batches = self.loader.canvases(missing[self.dist.share])
         with progress.bar("features", len(missing)) as advance:
@@ -63,3 +71,4 @@ class FeatureCache:
 
     def clear(self) -> None:
         self._known.clear()
+        self._vectors = None

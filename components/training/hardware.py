@@ -57,23 +57,6 @@ def fastest_precision(device: str, backbone: str) -> str:
 
 
 @contextmanager
-def precision(model: keras.Model, policy: str) -> Iterator[None]:
-    """Compute in that precision for a while. The layers that give the outputs stay float32, as do all variables.
-
-    So does the first scaling: raw values such as 900.01 would not survive 16 bits.
-    """
-    ends = {id(tensor) for tensor in (*model.inputs, *model.outputs)}
-    inner = [one for one in model.layers if id(one.output) not in ends and not isinstance(one, keras.layers.Rescaling)]
-    for layer in inner:
-        layer.dtype_policy = policy
-    try:
-        yield
-    finally:
-        for layer in inner:
-            layer.dtype_policy = "float32"
-
-
-@contextmanager
 def synchronised(layers: list[keras.Layer]) -> Iterator[None]:
     """For a while, the BatchNorm among these takes its statistics from all replicas."""
     norms = [layer for layer in layers if isinstance(layer, keras.layers.BatchNormalization)]

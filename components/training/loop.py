@@ -14,6 +14,7 @@ from convpipe.components.data.examples import Example
 from convpipe.components.errors import ConvpipeError, InputError, Preempted
 from convpipe.components.runtime.devices import cores
 from convpipe.components.runtime.prefetch import prefetch
+from convpipe.components.tasks.base.features import VectorFeatures
 from convpipe.components.terminal import progress
 from convpipe.components.training.budget import seconds_per_call, seconds_per_step
 from convpipe.components.training.checkpoint import Checkpoint, State, ValidationResult, Weights, assign, read
@@ -45,10 +46,11 @@ class Loop:
         folder: Path,
         log: Callable[[ValidationResult], None],
         may_skip_augmentation: bool = False,
+        vectors: VectorFeatures | None = None,
     ) -> None:
         self.model, self.recipe, self.loader, self.dist = model, recipe, loader, dist
         self.evaluator, self.objective = loader.task.evaluator, loader.objective
-        self.feature_cache = FeatureCache(model, loader, dist)
+        self.feature_cache = FeatureCache(model, loader, dist, vectors)
         self.validator = Validator(model, loader, self.feature_cache, validation, dist)
         # Cached features cannot be augmented, so they are not cached if the user chose the augmentation.
         self.caches_features = (

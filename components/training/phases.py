@@ -31,9 +31,12 @@ def plan_phases(
 ) -> list[Phase]:
     head = dict.fromkeys((layer.name for layer in head_layers(model)), defaults.head_rate if spec.pretrained else 1)
     factor = settings.backbone_rate or (defaults.backbone_rate if spec.pretrained or settings.head_first else 1)
-    names = [
-        name for name in _unfrozen(model, spec, settings.freeze, defaults, device) if model.get_layer(name).weights
-    ]
+    freeze = (
+        "backbone"
+        if settings.freeze is None and defaults.trains_head_only and not settings.has_budget
+        else settings.freeze
+    )
+    names = [name for name in _unfrozen(model, spec, freeze, defaults, device) if model.get_layer(name).weights]
     whole = Phase(
         "fine-tuning" if spec.pretrained else "training", 1 - settings.head_first, dict.fromkeys(names, factor) | head
     )

@@ -47,6 +47,10 @@ class TrainSettings(Settings):
     tensorboard: bool = False
     """Write each check for `tensorboard --logdir WORKSPACE/artifacts/train`; needs the `tensorboard` extra."""
 
+    @property
+    def has_budget(self) -> bool:
+        return any(getattr(self, name) is not None for name in BUDGETS)
+
     @model_validator(mode="after")
     def _one_budget(self) -> "TrainSettings":
         given = [name for name in BUDGETS if getattr(self, name) is not None]

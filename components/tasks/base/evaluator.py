@@ -88,6 +88,10 @@ class Evaluator(ABC, Generic[P]):
         """Choose the calibration from the validation split. `settings` is the config's `evaluate` section."""
         return eval_set.calibration
 
+    def fit_to_features(self, training: np.ndarray, validation: np.ndarray) -> Calibration:
+        """Where the network `has_vector_head`, from those vectors. Each name starts with FROM_FEATURES."""
+        return {}
+
     def scorer(self, spec: ModelSpec) -> Scorer | None:
         """For metrics that need the input itself: a function from the outputs and the input to what is kept of both."""
         return None

@@ -1,8 +1,10 @@
 """Which models a task has, and which one some data gets by default."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import ClassVar, NamedTuple, Protocol
+
+import numpy as np
 
 from convpipe.components.data.examples import Example, Finding
 from convpipe.components.errors import InputError, require_known
@@ -18,6 +20,26 @@ class Method(NamedTuple):
 
     network: Part
     objective: Part
+
+
+class Trials(Protocol):
+    """What the networks that some settings describe would do. Nothing is trained."""
+
+    served: ModelSettings | None  # the network and the input size of the model in service
+    has_time: bool  # the user gave a budget in minutes
+
+
+    @property
+    def spec(self) -> Callable[[ModelSettings], ModelSpec]: ...
+
+    def features(self, settings: ModelSettings, examples: Sequence[Example]) -> np.ndarray:
+        """[examples, width]: the vectors of the frozen backbone."""
+
+    def seconds(self, settings: ModelSettings) -> float:
+        """To answer for one image."""
+
+    def note(self, tried: str, result: str) -> None:
+        """For the terminal and the report."""
 
 
 class ModelFactory(ABC):
@@ -47,6 +69,10 @@ class ModelFactory(ABC):
     @abstractmethod
     def spec(self, settings: ModelSettings, examples: Sequence[Example], classes: list[str], device: str) -> ModelSpec:
         """Choose what the settings leave open, from the training examples and the device."""
+
+    def choose(self, settings: ModelSettings, examples: Sequence[Example], trials: Trials) -> ModelSettings:
+        """Fill in more of the settings, by trying networks on the training examples."""
+        return settings
 
     def default_spec(
         self,

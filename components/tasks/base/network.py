@@ -24,6 +24,7 @@ class Network(ABC):
     """It holds no weights: they are in the Keras model that `build` gives and that the other methods are passed."""
 
     gives_logits: ClassVar[bool] = False  # its first output has one logit for each class
+    has_vector_head: ClassVar[bool] = False  # its head is one dense layer on the backbone's vector
     needs_grid: ClassVar[bool] = False  # its head needs feature maps at exact strides
 
     def __init__(self, spec: ModelSpec, modality: Modality) -> None:
@@ -57,6 +58,10 @@ class Network(ABC):
         """A function from float canvases, and perhaps `training`, to the model's outputs."""
         prepared = prepare(model)
         return lambda canvases, training=False: prepared(self.preprocess(canvases), training=training)
+
+    def serving_forward(self, model: keras.Model, prepare: Prepare = fused) -> Callable[..., Any]:
+        """As `forward`, for evaluation and the exports, whose `postprocess` may need more than the losses do."""
+        return self.forward(model, prepare)
 
     @abstractmethod
     def postprocess(

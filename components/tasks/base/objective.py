@@ -32,6 +32,7 @@ class DefaultRecipe:
     head_rate: float = 1  # a factor on the learning rate
     backbone_rate: float = 0.1  # likewise
     frozen_stride: int = 16  # on a CPU, blocks with a finer stride stay frozen
+    trains_head_only: bool = False  # unless the config gives a budget, or says what to freeze
 
 
 class Objective(ABC, Generic[N]):

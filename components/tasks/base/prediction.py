@@ -11,6 +11,8 @@ from PIL import Image
 from convpipe.components.figures.drawing import with_caption
 
 CLASS_OUTPUTS = ("label", "labels")  # these outputs are class numbers in the network, and class names in the export
+# Calibration whose name starts so follows from the weights and the data alone. It is large, and has a file of its own.
+FROM_FEATURES = "features."
 
 Outputs = dict[str, Any]  # one input's row of the export's outputs
 Calibration = dict[str, float | list[float]]  # such as thresholds: chosen on the validation split, kept in the export

@@ -17,6 +17,7 @@ from convpipe.components.tasks.classify.mixtures import mixtures
 from convpipe.components.tasks.classify.prediction import Classification
 from convpipe.components.tasks.classify.scorecard import scorecard
 from convpipe.components.tasks.classify.scores import Scores
+from convpipe.components.tasks.classify.unfamiliar import fit_unfamiliar
 
 
 class ClassEvaluator(Evaluator[Classification]):
@@ -52,6 +53,9 @@ class ClassEvaluator(Evaluator[Classification]):
 
     def rank(self, metrics: Metrics) -> list[float]:
         return [metrics[self.metrics.monitor], -metrics["log_loss"]]
+
+    def fit_to_features(self, training: np.ndarray, validation: np.ndarray) -> Calibration:
+        return fit_unfamiliar(training, validation)
 
     def default_calibration(self, classes: list[str]) -> Calibration:
         return calibration.uncalibrated(len(classes))

@@ -9,8 +9,9 @@ from convpipe.components.data.classes import images_by_class
 from convpipe.components.data.examples import Example, image_sizes
 from convpipe.components.models import FIXED, architecture_named, require_architecture
 from convpipe.components.models.settings import ModelSettings
-from convpipe.components.tasks.base.models import Method, ModelFactory, weights_origin
+from convpipe.components.tasks.base.models import Method, ModelFactory, Trials, weights_origin
 from convpipe.components.tasks.base.spec import Details, ModelSpec
+from convpipe.components.tasks.classify.choice import choose_network
 
 THUMBNAIL = 48  # up to this side there is too little detail for ImageNet features to be worth their time
 MOST_ELONGATED = 8
@@ -20,6 +21,8 @@ WHOLE_FRAME = 9 / 7  # the side of a whole photo, over that of the crops that Im
 
 class ClassifierDetails(Details):
     class_counts: list[int]  # of the training images
+    frozen: bool = False  # by default only the head trains
+    learnt: ClassVar = ("frozen",)
 
 
 class Classifiers(ModelFactory):
@@ -62,8 +65,21 @@ class Classifiers(ModelFactory):
             weights,
             size,
             classes,
-            ClassifierDetails(class_counts=[counts[one] for one in classes]),
+            ClassifierDetails(
+                class_counts=[counts[one] for one in classes], frozen=name.startswith("dinov2") and weights != "none"
+            ),
         )
+
+    def choose(self, settings: ModelSettings, examples: Sequence[Example], trials: Trials) -> ModelSettings:
+        first, side = examples[0].record, np.median(image_sizes(examples), axis=0).prod() ** 0.5
+        if (
+            settings.network
+            or settings.weights not in (None, "imagenet")
+            or first.shape
+            or (side <= THUMBNAIL and not settings.weights)
+        ):
+            return settings
+        return choose_network(settings, examples, trials)
 
 
 def _default_model(settings: ModelSettings, side: float, device: str) -> str:
@@ -82,9 +98,9 @@ def _input_size(name: str, pretrained: bool, height: float, width: float) -> tup
     elif pretrained:
         # Small images are enlarged to the scale that the features know. These were learnt on crops, which show
         # things larger than a whole frame of the same size does.
-        side, step, least = np.clip(2 * side, 64, WHOLE_FRAME * architecture.usual_size), 32, 32
+        side, step, least = np.clip(2 * side, 64, WHOLE_FRAME * architecture.usual_size), architecture.size_step, 0
     else:
-        side, step, least = np.clip(side, 64, architecture.usual_size), 32, 32
-    least = max(least, architecture.smallest_size)
+        side, step, least = np.clip(side, 64, architecture.usual_size), architecture.size_step, 0
+    least = max(least or step, architecture.smallest_size)
     wider = np.clip(width / height, 1 / MOST_ELONGATED, MOST_ELONGATED) ** 0.5
     return max(least, step * round(side / wider / step)), max(least, step * round(side * wider / step))

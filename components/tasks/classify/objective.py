@@ -1,6 +1,5 @@
 """Training a classifier with cross-entropy."""
 
-import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -10,19 +9,20 @@ import numpy as np
 import tensorflow as tf
 
 from convpipe.components.data.examples import Example
+from convpipe.components.metrics.calibration import balancing_weights, fit_temperature
 from convpipe.components.models.assembly import HEAD
 from convpipe.components.tasks.base.network import Tensors
 from convpipe.components.tasks.base.objective import DefaultRecipe, HeadInputs, Losses, Objective
 from convpipe.components.tasks.base.spec import ModelSpec
 from convpipe.components.tasks.classify.models import ClassifierDetails
 from convpipe.components.tasks.classify.network import Classifier
+from convpipe.components.tasks.classify.probing import PROBE_EXAMPLES, probe_classes, some_of_each_class
 from convpipe.components.transforms.base import View
 
-PROBE_EXAMPLES = 2000
 LEAST_SIGNAL_STEPS = 1000
 AUXILIARY_WEIGHT = 0.3
 LABEL_SMOOTHING = 0.05
-PROBE_INVERSE_PENALTY = 20.0  # for features of unit length
+PROBE_SCALE = 10.0  # about what turns a probe's outputs into logits
 
 
 class CrossEntropy(Objective[Classifier]):
@@ -40,23 +40,11 @@ class CrossEntropy(Objective[Classifier]):
             return False
         if self.spec.inherited == self.spec.classes and len(examples) > PROBE_EXAMPLES:
             return True  # the parent's head has learnt from more images than a new one would
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.linear_model import LogisticRegression
-
-        chosen = self._some_of_each_class(examples)
-        head = model.get_layer(HEAD)
-        vectors = features(chosen)[0]
-        centre = vectors.mean(axis=0)
-        spread = np.sqrt(np.square(vectors - centre).sum(axis=1).mean()) + 1e-6
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)  # fine-tuning carries on from here
-            warnings.filterwarnings("ignore", "The number of unique classes")
-            probe = LogisticRegression(C=PROBE_INVERSE_PENALTY, class_weight="balanced")
-            probe.fit((vectors - centre) / spread, self._numbers(chosen))
-        kernel, bias = probe.coef_.T / spread, probe.intercept_
-        if len(self.spec.classes) == 2:  # scikit-learn keeps one logit for two classes
-            kernel, bias = kernel * [-0.5, 0.5], bias * [-0.5, 0.5]
-        head.set_weights([kernel, bias - centre @ kernel])
+        chosen = some_of_each_class(examples, PROBE_EXAMPLES)
+        probe = probe_classes(features(chosen)[0], chosen, self.spec.classes)
+        truth = self._numbers(chosen)
+        scale = PROBE_SCALE / fit_temperature(truth, PROBE_SCALE * probe.out_of_fold, balancing_weights(truth))
+        model.get_layer(HEAD).set_weights([scale * probe.kernel, scale * probe.bias])
         return True
 
     def epoch_order(self, examples: Sequence[Example], generator: np.random.Generator) -> np.ndarray:
@@ -93,19 +81,16 @@ class CrossEntropy(Objective[Classifier]):
     def _numbers(self, examples: Sequence[Example]) -> np.ndarray:
         return np.array([self._class_numbers[str(example.labels.name)] for example in examples], np.int32)
 
-    def _some_of_each_class(self, examples: Sequence[Example]) -> list[Example]:
-        each = max(5, PROBE_EXAMPLES // len(self.spec.classes))
-        by_class: dict[str | None, list[Example]] = {}
-        for example in sorted(examples, key=lambda example: example.record.id):
-            by_class.setdefault(example.labels.name, []).append(example)
-        return [example for members in by_class.values() for example in members[:each]]
-
 
 def classifier_recipe(spec: ModelSpec, count: int, device: str) -> DefaultRecipe:
     # Larger sets get more steps, but fewer epochs.
     if spec.pretrained:
         epochs = np.clip(60 / count**0.5, 2, 20) * (3 if device == "gpu" else 1)
-        return DefaultRecipe(epochs, 64 if device == "gpu" and count > 2000 else 16, 1e-3, 0.01, head_rate=0.3)
+        batch_size, is_frozen = (
+            64 if device == "gpu" and count > 2000 else 16,
+            spec.details.as_type(ClassifierDetails).frozen,
+        )
+        return DefaultRecipe(epochs, batch_size, 1e-3, 0.01, head_rate=0.3, trains_head_only=is_frozen)
     epochs = np.clip(600 / count**0.5, 5, 60) * (5 if device == "gpu" else 1)
     if spec.modality == "signal":  # steps are cheap, and sets are often tiny
         epochs = max(epochs, LEAST_SIGNAL_STEPS * 32 / count)

@@ -1,6 +1,6 @@
 """A classifier's prediction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -9,16 +9,29 @@ from convpipe.components.tasks.base.prediction import Prediction
 
 
 @dataclass(frozen=True)
-class Classification(Prediction):
+class MaybeUnfamiliar(Prediction):
+    unfamiliar: bool | None = field(default=None, kw_only=True)  # None where the export cannot tell
+
+    def marked(self, fields: dict[str, Any]) -> dict[str, Any]:
+        return fields if self.unfamiliar is None else fields | {"unfamiliar": bool(self.unfamiliar)}
+
+    def remarked(self, caption: str) -> str:
+        return f"{caption} (unfamiliar)" if self.unfamiliar else caption
+
+
+@dataclass(frozen=True)
+class Classification(MaybeUnfamiliar):
     label: str
     score: float
     probabilities: np.ndarray  # [classes]
 
     def to_json(self, threshold: float | None = None) -> dict[str, Any]:
-        return {"label": self.label if float(self.score) >= (threshold or 0) else None, "score": float(self.score)}
+        return self.marked(
+            {"label": self.label if float(self.score) >= (threshold or 0) else None, "score": float(self.score)}
+        )
 
     def caption(self, threshold: float | None = None) -> str:
-        return f"{self.to_json(threshold)['label'] or '(unsure)'} {self.score:.3f}"
+        return self.remarked(f"{self.to_json(threshold)['label'] or '(unsure)'} {self.score:.3f}")
 
     def distance(self, other: Self) -> float:
         is_tie = np.isclose(self.probabilities, self.score, atol=1e-3).sum() > 1

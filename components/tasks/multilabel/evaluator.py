@@ -13,7 +13,8 @@ from convpipe.components.metrics.intervals import bootstrap
 from convpipe.components.metrics.values import ClassMetrics, Metrics
 from convpipe.components.tasks.base.evaluator import EvalSet, Evaluator, MetricSet
 from convpipe.components.tasks.base.prediction import Calibration
-from convpipe.components.tasks.multilabel.labels import truth_of
+from convpipe.components.tasks.classify.probing import truth_of
+from convpipe.components.tasks.classify.unfamiliar import fit_unfamiliar
 from convpipe.components.tasks.multilabel.prediction import Tags
 
 
@@ -96,6 +97,9 @@ class TagEvaluator(Evaluator[Tags]):
 
     def rank(self, metrics: Metrics) -> list[float]:
         return [metrics[self.metrics.monitor], -metrics["log_loss"]]
+
+    def fit_to_features(self, training: np.ndarray, validation: np.ndarray) -> Calibration:
+        return fit_unfamiliar(training, validation)
 
     def default_calibration(self, classes: list[str]) -> Calibration:
         return {"thresholds": [0.5] * len(classes)}

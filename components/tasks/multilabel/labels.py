@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import ClassVar
 
-import numpy as np
-
 from convpipe.components.data.examples import Example, Finding, Labels
 from convpipe.components.errors import InputError
 from convpipe.components.tasks.base.labels import Checked, LabelHandler
@@ -43,10 +41,3 @@ class TagLabels(LabelHandler):
 class TagPreprocessor(Preprocessor):
     # No crop, which could cut off the one place that a label is for.
     default_augment: ClassVar = [{"rotate": {"degrees": 5}}, "colour_jitter"]
-
-
-def truth_of(examples: Sequence[Example], classes: Sequence[str]) -> np.ndarray:
-    """[examples, classes] of booleans."""
-    return np.array([[name in (one.labels.tags or ()) for name in classes] for one in examples], bool).reshape(
-        len(examples), len(classes)
-    )

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import keras
 import tensorflow as tf
 
 from convpipe.components.tasks.base.network import Tensors
@@ -11,10 +10,8 @@ from convpipe.components.tasks.classify.network import Classifier
 
 
 class Tagger(Classifier):
-    def postprocess(
-        self, model: keras.Model, outputs: Any, sizes: tf.Tensor, calibration: Mapping[str, Any]
-    ) -> Tensors:
-        probabilities = tf.sigmoid(tf.nest.flatten(outputs)[0])
+    def label_outputs(self, logits: tf.Tensor, calibration: Mapping[str, Any]) -> Tensors:
+        probabilities = tf.sigmoid(logits)
         applies = tf.cast(probabilities >= calibration["thresholds"], tf.float32)
         labels = tf.math.top_k(probabilities + applies, len(self.spec.classes)).indices
         return {

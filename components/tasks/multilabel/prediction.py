@@ -5,11 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from convpipe.components.tasks.base.prediction import Prediction
+from convpipe.components.tasks.classify.prediction import MaybeUnfamiliar
 
 
 @dataclass(frozen=True)
-class Tags(Prediction):
+class Tags(MaybeUnfamiliar):
     labels: list[str]  # all of them: first those that reach their thresholds, and each part best first
     scores: np.ndarray
     confident: int  # how many reach their thresholds
@@ -22,10 +22,12 @@ class Tags(Prediction):
         return sorted((pair for pair in pairs if pair[1] >= threshold), key=lambda pair: -pair[1])
 
     def to_json(self, threshold: float | None = None) -> dict[str, Any]:
-        return {"labels": [{"label": label, "score": score} for label, score in self.found(threshold)]}
+        return self.marked({"labels": [{"label": label, "score": score} for label, score in self.found(threshold)]})
 
     def caption(self, threshold: float | None = None) -> str:
-        return ", ".join(f"{label} {score:.3f}" for label, score in self.found(threshold)) or "(no label)"
+        return self.remarked(
+            ", ".join(f"{label} {score:.3f}" for label, score in self.found(threshold)) or "(no label)"
+        )
 
     def distance(self, other: Self) -> float:
         return float(np.abs(self.probabilities - other.probabilities).max())

@@ -11,8 +11,8 @@ from convpipe.components.metrics.values import Metrics
 from convpipe.components.modalities import thumbnail
 from convpipe.components.tasks.base.evaluator import EvalSet
 from convpipe.components.tasks.base.reporter import Reporter, Suspect
+from convpipe.components.tasks.classify.probing import truth_of
 from convpipe.components.tasks.multilabel.evaluator import TagScores
-from convpipe.components.tasks.multilabel.labels import truth_of
 from convpipe.components.tasks.multilabel.prediction import Tags
 
 MISTAKES_SHOWN = 18

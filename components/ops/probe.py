@@ -1,0 +1,66 @@
+"""A linear probe: ridge regression from frozen features to classes, with its penalty chosen by cross-validation."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+PENALTIES = (0.02, 0.1, 0.5, 2.5, 12.0)  # for features of unit length
+FOLDS = 5
+ALIKE = 0.55  # the cosine of two examples' centred features, from which they may show one scene
+LARGEST_SCENE = 1 / 3  # of a class
+Score = Callable[[np.ndarray], float]  # of the outputs; more is better
+
+
+@dataclass(frozen=True)
+class Probe:
+    kernel: np.ndarray  # [features, classes]; the outputs are near 1 where a class applies, and near 0 elsewhere
+    bias: np.ndarray
+    out_of_fold: np.ndarray  # [examples, classes]: each example's outputs from a probe that saw nothing of its scene
+    score: float
+
+
+def fit_probe(features: np.ndarray, targets: np.ndarray, score: Score, weights: np.ndarray | None = None) -> Probe:
+    """`targets` is [examples, classes] of booleans."""
+    centre, deviation = features.mean(axis=0), features.std(axis=0)
+    scale = 1 / (deviation + 0.3 * deviation.mean() + 1e-12)  # part of the way to equal variances
+    scale /= np.sqrt(np.square(deviation * scale).sum()) + 1e-12
+    x = ((features - centre) * scale).astype(np.float64)
+    folds = scene_folds(x, targets)
+    root = np.sqrt(np.ones(len(x)) if weights is None else weights / weights.mean())[:, None]
+    x, y = np.hstack([x, np.ones((len(x), 1))]), targets * root
+
+    options = np.zeros((len(PENALTIES), *targets.shape))
+    for fold in np.unique(folds):
+        held = folds == fold
+        options[:, held] = [x[held] @ one for one in _ridge((x * root)[~held], y[~held], PENALTIES)]
+    scores = [score(one) for one in options]
+    best = max(range(len(scores)), key=lambda place: (scores[place], -np.square(options[place] - targets).sum()))
+    (solution,) = _ridge(x * root, y, PENALTIES[best : best + 1])
+    kernel = solution[:-1] * scale[:, None]
+    return Probe(kernel, solution[-1] - centre @ kernel, options[best], scores[best])
+
+
+def scene_folds(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """A fold for each example. Lookalikes share one, or a probe that only knows scenes again would seem good."""
+    unit = features / np.maximum(np.linalg.norm(features, axis=1, keepdims=True), 1e-12)
+    _, classes = np.unique(targets, axis=0, return_inverse=True)
+    folds, turn = np.zeros(len(unit), int), 0
+    for members in (np.flatnonzero(classes == one) for one in range(classes.max() + 1)):
+        similarity, scenes = np.triu(unit[members] @ unit[members].T, 1), np.arange(len(members))
+        pairs = np.argwhere(similarity > ALIKE)
+        for first, second in pairs[np.argsort(-similarity[tuple(pairs.T)])[: 5 * len(members)]]:
+            both = np.isin(scenes, scenes[[first, second]])
+            if both.sum() <= LARGEST_SCENE * len(members) + 1 and not both.all():
+                scenes[both] = scenes[first]
+        _, numbers = np.unique(scenes, return_inverse=True)
+        folds[members], turn = (turn + numbers) % FOLDS, turn + numbers.max() + 1
+    return folds
+
+
+def _ridge(x: np.ndarray, y: np.ndarray, penalties: Sequence[float]) -> list[np.ndarray]:
+    """The solution for each penalty, through the smaller of the two Gram matrices."""
+    is_wide = len(x) < x.shape[1]
+    gram, right = (x @ x.T, y) if is_wide else (x.T @ x, x.T @ y)
+    solutions = (np.linalg.solve(gram + penalty * np.eye(len(gram)), right) for penalty in penalties)
+    return [x.T @ one if is_wide else one for one in solutions]

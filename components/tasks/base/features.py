@@ -1,0 +1,84 @@
+"""The vector that a classifier's backbone gives for an image. Of a frozen backbone it is computed once, and stored."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import google_crc32c
+import keras
+import numpy as np
+import tensorflow as tf
+from PIL import Image
+
+from convpipe.components.data.examples import Example, content_id
+from convpipe.components.data.storage.features import FeatureStore
+from convpipe.components.data.storage.packs import Packs
+from convpipe.components.models import architecture_named
+from convpipe.components.models.assembly import HEAD, backbone_layers
+from convpipe.components.models.precision import precision
+from convpipe.components.runtime.devices import cpu_has
+from convpipe.components.runtime.prefetch import prefetch
+from convpipe.components.tasks.base.network import Network
+from convpipe.components.terminal import progress
+from convpipe.components.version import __version__
+
+BATCH = 16  # always so many, so that no image's features depend on which others came with it
+
+
+class VectorFeatures:
+    def __init__(self, model: keras.Model, network: Network, packs: Packs, store: FeatureStore | None) -> None:
+        """Without a `store` they are kept only in memory."""
+        self.model, self.network, self.packs, self.store = model, network, packs, store
+        self._backbone = keras.Model(model.input, model.get_layer(HEAD).input)
+        # The same in every stage, whatever the precision of training is.
+        is_quicker = architecture_named(network.spec.backbone).likes_bfloat16 and cpu_has("avx512_bf16")
+        self._policy = "mixed_bfloat16" if is_quicker and not tf.config.list_physical_devices("GPU") else "float32"
+        self._known = store.load(self._key) if store else {}
+
+    def of(self, examples: Sequence[Example]) -> np.ndarray:
+        """[examples, width]"""
+        missing = list({_id(one): one for one in examples if _id(one) not in self._known}.values())
+        if missing:
+            new = dict(zip(map(_id, missing), self._computed(missing), strict=True))
+            self._known |= new
+            if self.store:
+                self.store.add(self._key, new)
+        return np.stack([self._known[_id(example)] for example in examples])
+
+    def _computed(self, examples: list[Example]) -> Iterator[np.ndarray]:
+        modality = self.network.modality
+
+        def canvases(start: int) -> np.ndarray:
+            own = [
+                modality.on_canvas(modality.stored(self.packs, one.record)) for one in examples[start : start + BATCH]
+            ]
+            return np.stack(own + own[-1:] * (BATCH - len(own)))
+
+        starts = range(0, len(examples), BATCH)
+        with progress.bar("features", len(examples)) as advance:
+            for start, batch in zip(starts, prefetch(canvases, starts), strict=True):
+                yield from (rows := self._embed(batch).numpy()[: len(examples) - start])
+                advance(len(rows))
+
+    @cached_property
+    def _embed(self) -> Any:
+        modality = self.network.modality
+        with precision(self.model, self._policy):
+            forward = self.network.forward(self._backbone)
+            embed = tf.function(lambda x: tf.cast(forward(tf.cast(x, tf.float32)), tf.float32), autograph=False)
+            return embed.get_concrete_function(tf.TensorSpec([BATCH, *modality.shape], modality.dtype))
+
+    @cached_property
+    def _key(self) -> str:
+        spec, weights = self.network.spec, 0
+        for layer in sorted(backbone_layers(self.model), key=lambda layer: layer.name):
+            for array in layer.get_weights():
+                weights = google_crc32c.extend(weights, array.tobytes())
+        inputs = (spec.backbone, spec.input_size, spec.preprocess, spec.decoding, spec.grey, spec.statistics)
+        return content_id(
+            repr([weights, inputs, self._policy, __version__, tf.__version__, Image.__version__]).encode()
+        )
+
+
+def _id(example: Example) -> str:
+    return f"{example.record.id}:{example.record.reduced_side}"

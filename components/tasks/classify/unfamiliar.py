@@ -1,0 +1,32 @@
+"""Whether an input is unlike the training images: by its features' cosine with the nearest of some prototypes.
+
+The prototypes are k-means centres, so an export holds no training image for this.
+"""
+
+import numpy as np
+
+from convpipe.components.tasks.base.prediction import FROM_FEATURES, Calibration
+
+FLAGGED = 0.02  # of the model's own kind of inputs
+MOST_PROTOTYPES, LEAST_MEMBERS = 128, 4
+PROTOTYPES, THRESHOLD = f"{FROM_FEATURES}prototypes", f"{FROM_FEATURES}threshold"
+
+
+def fit_unfamiliar(training: np.ndarray, validation: np.ndarray) -> Calibration:
+    """Both are features, [examples, width]."""
+    points = _unit(training)
+    count = int(np.clip(len(points) // LEAST_MEMBERS, 1, MOST_PROTOTYPES))
+    prototypes = points[np.random.default_rng(0).permutation(len(points))[:count]]
+    for _ in range(10):
+        members = np.eye(len(prototypes), dtype=np.float32)[(points @ prototypes.T).argmax(axis=1)]
+        kept = members.sum(axis=0) >= min(2, members.sum(axis=0).max())
+        prototypes = _unit(members.T[kept] @ points)
+    prototypes = prototypes.round(4)
+    # A new input is equally likely to fall into any of the N + 1 gaps between the validation examples.
+    cosines = np.sort((_unit(validation) @ prototypes.T).max(axis=1))
+    threshold = cosines[max(int(FLAGGED * (len(cosines) + 1)) - 1, 0)]
+    return {PROTOTYPES: prototypes.ravel().tolist(), THRESHOLD: float(threshold) - 1e-3}
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12))
