@@ -107,9 +107,12 @@ def _check_batch(recipe: Recipe, objective: Objective, dist: DistributionContext
 
 
 def _announce(recipe: Recipe, examples: int, device: str, dist: DistributionContext) -> None:
+    if recipe.steps == 0:
+        progress.note("the backbone stays frozen, and the head is a linear probe; give train.minutes to fine-tune")
+        return
     budget = (
         f"{recipe.steps:,} steps ({_epochs(recipe, examples)} epochs)"
-        if recipe.steps
+        if recipe.steps is not None
         else f"{recipe.minutes:g} minutes"
     )
     progress.note(
@@ -138,6 +141,8 @@ def _describe(task: Task, recipe: Recipe, state: State, examples: int, device: s
             f"step {state.best.step if state.best else 0:,}, by validation {task.evaluator.metrics.monitor}",
         ]
     )
+    if not state.steps:
+        return [table("Recipe", [], [["head", "a linear probe on frozen features"], ["device", device]])]
     trained = [result for result in state.validations if result.losses]
     losses = {
         name: ([result.step for result in trained], [result.losses[name] for result in trained])

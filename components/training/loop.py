@@ -129,7 +129,12 @@ class Loop:
         worth_validating = self.objective.initialise(self.model, self.loader.examples, self.feature_cache.features)
         if self.dist.size > 1:  # on other processors, the same start would be rounded otherwise
             assign(self.variables, self.dist.broadcast(read(self.variables)))
-        state = State(self.recipe.steps or int(self.dist.broadcast_value(self._steps_in_time(started))), _threads())
+        state = State(
+            int(self.dist.broadcast_value(self._steps_in_time(started)))
+            if self.recipe.steps is None
+            else self.recipe.steps,
+            _threads(),
+        )
         self.average = read(self.variables)
         if worth_validating:
             self._validate(state, self.caches_features)

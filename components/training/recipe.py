@@ -7,6 +7,8 @@ from convpipe.components.tasks.base.objective import DefaultRecipe
 from convpipe.components.training.optimizers import OPTIMIZERS
 from convpipe.components.training.settings import TrainSettings
 
+LEAST_EPOCHS = 2
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -26,7 +28,9 @@ def resolve(
     settings: TrainSettings, defaults: DefaultRecipe, examples: int, fastest_precision: str, rate: float, device: str
 ) -> Recipe:
     batch_size = settings.batch_size or defaults.batch_size
-    steps = settings.steps or math.ceil((settings.epochs or defaults.epochs) * examples / batch_size)
+    # No epochs is the default only for a head that is fitted at once. Whoever says what to train wants some.
+    epochs = settings.epochs or defaults.epochs or (0 if settings.freeze in (None, "backbone") else LEAST_EPOCHS)
+    steps = settings.steps or math.ceil(epochs * examples / batch_size)
     rate_factor = OPTIMIZERS[settings.optimizer].usual_rate
     # Each step shrinks a weight by rate x decay, so a higher rate takes a lower decay.
     usual_decay = 0.0 if settings.optimizer == "adam" else defaults.weight_decay / rate_factor

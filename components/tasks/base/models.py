@@ -28,7 +28,6 @@ class Trials(Protocol):
     served: ModelSettings | None  # the network and the input size of the model in service
     has_time: bool  # the user gave a budget in minutes
 
-
     @property
     def spec(self) -> Callable[[ModelSettings], ModelSpec]: ...
 

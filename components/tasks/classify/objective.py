@@ -90,7 +90,11 @@ def classifier_recipe(spec: ModelSpec, count: int, device: str) -> DefaultRecipe
             64 if device == "gpu" and count > 2000 else 16,
             spec.details.as_type(ClassifierDetails).frozen,
         )
-        return DefaultRecipe(epochs, batch_size, 1e-3, 0.01, head_rate=0.3, trains_head_only=is_frozen)
+        if is_frozen:  # the probe has fitted the head, to all examples if they are few
+            return DefaultRecipe(
+                epochs * (count > PROBE_EXAMPLES), batch_size, 1e-3, 0.01, head_rate=0.03, trains_head_only=True
+            )
+        return DefaultRecipe(epochs, batch_size, 1e-3, 0.01, head_rate=0.3)
     epochs = np.clip(600 / count**0.5, 5, 60) * (5 if device == "gpu" else 1)
     if spec.modality == "signal":  # steps are cheap, and sets are often tiny
         epochs = max(epochs, LEAST_SIGNAL_STEPS * 32 / count)

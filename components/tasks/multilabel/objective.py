@@ -1,6 +1,7 @@
 """Training a multi-label classifier with binary cross-entropy."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import keras
@@ -20,7 +21,11 @@ from convpipe.components.transforms.base import View
 
 class BinaryCrossEntropy(Objective[Tagger]):
     def recipe(self, examples: Sequence[Example], device: str) -> DefaultRecipe:
-        return classifier_recipe(self.spec, len(examples), device)
+        usual = classifier_recipe(self.spec, len(examples), device)
+        if usual.trains_head_only or not self.spec.pretrained:
+            return usual
+        # Such labels are often small marks, which features that were learnt on whole objects must first come to see.
+        return replace(usual, epochs=2 * usual.epochs, backbone_rate=0.5)
 
     def initialise(self, model: keras.Model, examples: Sequence[Example], features: HeadInputs) -> bool:
         """Fit the head to the pretrained features, and scale each label's output to a logit."""
