@@ -25,7 +25,7 @@ def commands(page):
 @pytest.mark.slow
 @pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.stem)
 def test_a_pages_commands_run(page, cli, colours, classifier, imagenet):
-    imagenet("vgg16"), imagenet("mobilenetv3")
+    imagenet("vgg16"), imagenet("mobilenetv3"), imagenet("dinov2_small")
     shutil.copytree(colours, "photos")
     write_people(Path("people"), range(16), 3)
     for number, name in enumerate(("new", "new/1", "a", "b", "photo", "painting")):

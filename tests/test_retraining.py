@@ -87,7 +87,7 @@ def test_a_week_on_made_up_photos(cli):
 
 @pytest.mark.slow
 def test_a_week_on_real_flowers(cli, shared, imagenet):
-    imagenet("mobilenetv3")
+    imagenet("mobilenetv3"), imagenet("dinov2_small")
 
     def add(names, part):
         for name in names:
@@ -97,7 +97,7 @@ def test_a_week_on_real_flowers(cli, shared, imagenet):
 
     four = ["dandelion", "roses", "sunflowers", "tulips"]
     add(four, slice(70))
-    settings = {"model.weights": "serving", "model.input_size": 128, "train.steps": 8, "push.to": "served"}
+    settings = {"model.weights": "serving", "model.input_size": 112, "push.to": "served"}
     steps = lambda: add(four, slice(70, 90)), lambda: add(["daisy"], slice(90))
     assert play_a_week(cli, Path("data"), *steps, settings).metrics["accuracy"] > 0.65
 
