@@ -26,7 +26,12 @@ TIMM_SIZE, YOLO_MINUTES = 160, 30
 # Each is a whole run, from the command to the pushed model.
 CLASSIFIERS = {
     "the defaults": {},
-    f"frozen at {TIMM_SIZE} px": {"model.input_size": TIMM_SIZE, "train.freeze": "backbone"},
+    "mobilenetv3": {"model.name": "mobilenetv3"},
+    f"frozen at {TIMM_SIZE} px": {
+        "model.name": "mobilenetv3",
+        "model.input_size": TIMM_SIZE,
+        "train.freeze": "backbone",
+    },
 }
 DETECTORS = {
     "from ImageNet": {"train.minutes": 2},

@@ -109,7 +109,7 @@ def test_corners_numbered_from_0():
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        (images("a.jpg") | {"t.csv": "id,breed,colour\na,pug,black"}, "not clear what 'breed', 'colour' mean"),
+        (images("a.jpg") | {"t.csv": "id,breed,colour\na,pug,black"}, "meaning of 'breed', 'colour' is not clear"),
         (images("a.jpg") | {"t.csv": 'file,label,bbox\na.jpg,cat,"[1, 1, 2, 2]"'}, "not which number is which"),
         (images("a.jpg") | {"t.csv": "file,label,x,y,w,h\na.jpg,cat,.1,.1,.2,.2"}, "corner or its middle"),
         (images("a.jpg") | {"t.csv": "file,x1,y1,x2,y2\na.jpg,1,1,2,2"}, "boxes or two points"),

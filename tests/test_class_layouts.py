@@ -48,6 +48,7 @@ CLASSES = {
     "a list beside batches": ("batch{third}/{n}.jpg", {"labels.txt": ("", "{n}.jpg {kind}")}),
     "a list that says what the folders say": ("{kind}/{n}.jpg", {"all.txt": ("", "{kind}/{n}.jpg {odd}")}),
     "credits": ("{kind}/{n}.jpg", {"from.txt": ("", "{kind}/{n}.jpg CC-BY by someone - https://example.org/{n}")}),
+    "numbers and names": ("{n}.jpg", {"t.csv": ("file,Label,ClassName\n", "{n}.jpg,{odd},{kind}")}),
     "the file's name": ("train/{kind}.{n}.jpg", {"test1/{n}.jpg": ("", "")}),
     "label studio's choices": (
         "{n}.jpg",
@@ -97,7 +98,14 @@ def test_folders_for_one_split_and_a_table_for_the_next():
     ("place", "files", "message"),
     [
         ("cam{third}/{kind}_{n}.jpg", {}, "folders .* or the starts of the file names"),
-        ("{kind}/{n}.jpg", {"t.csv": ("file,camera\n", "{n}.jpg,c{third}")}, "t.csv: .*not clear what 'camera' mean"),
+        (
+            "{kind}/{n}.jpg",
+            {"t.csv": ("file,camera\n", "{n}.jpg,c{third}")},
+            "t.csv: .*meaning of 'camera' is not clear",
+        ),
+        ("{kind}/{n}.jpg", {"licences.csv": ("file,category\n", "{n}.jpg,CC{third}")}, "meaning of 'category'"),
+        ("a{n}.jpg", {"_annotations.txt": ("", "a{n}.jpg 4,{third},30,30,{odd}")}, "meaning of its columns"),
+        ("lot{third}/{kind}/{n}.jpg", {}, r"folders \(lot0, lot1, lot2\) or those inside them \(bolt, nut\)"),
         (
             "scene{third}/{n}.jpg",
             {"scene{third}/{n}.json": ("", '{{"what": "{kind}"}}')},
@@ -176,3 +184,21 @@ def test_the_real_coffee_leaves(shared):
     found = scan(Source(str(shared / "coffee_leaves")))
     assert (found.task, found.classes) == ("multilabel", ["miner", "rust", "phoma", "cercospora"])
     assert {len(entry.labels.tags) for entry in found.entries} >= {0, 1, 2}
+
+
+def test_a_column_of_0_and_1_under_any_title_is_two_classes():
+    found = by_number(listing("a{n}.jpg", {"t.csv": ("id_code,diagnosis\n", "a{n}.jpg,{odd}")}))
+    assert [found[n].labels.name for n in NUMBERS] == ["0", "1"] * 6
+
+
+def test_a_table_with_a_column_of_splits_is_no_list_of_the_split_in_its_name():
+    found = listing("{kind}/{n}.jpg", {"list_eval_partition.csv": ("image_id,partition\n", "{n}.jpg,{third}")})
+    assert Counter(entry.split for entry in found.entries) == {"train": 4, "validation": 4, "test": 4}
+
+
+def test_the_pictures_of_a_readme_are_no_class():
+    write_text(Path("data/assets/banner.png"), "")
+    write_text(Path("data/README.md"), '![](assets/banner.png) <img src="nut/1.jpg">')
+    found = listing("{kind}/{n}.jpg")
+    assert Counter(entry.labels.name for entry in found.entries) == {"bolt": 6, "nut": 6}
+    assert [finding.path for finding in found.findings] == ["assets/banner.png"]

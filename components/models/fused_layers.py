@@ -86,7 +86,12 @@ class TokenDense(FusedLayer):
         dense = self.layer
         y = tf.matmul(tf.reshape(self.cast(x), [-1, x.shape[-1]]), self.cast(dense.kernel))
         y = tf.nn.bias_add(y, self.cast(dense.bias))
-        y = tf.nn.gelu(y) if dense.activation is keras.activations.gelu else dense.activation(y)
+        # The usual GELU is written with erfc, which ONNX and LiteRT lack.
+        y = (
+            0.5 * y * (1 + tf.math.erf(y * 0.5**0.5))
+            if dense.activation is keras.activations.gelu
+            else dense.activation(y)
+        )
         return tf.reshape(y, [-1, *x.shape[1:-1], dense.units])
 
 

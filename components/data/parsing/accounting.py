@@ -4,14 +4,15 @@ import posixpath
 import re
 from collections import Counter, defaultdict
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from convpipe.components.data.companions import MASK, MASK_WORDS, look_like_masks
 from convpipe.components.data.examples import Finding, Listing
 from convpipe.components.data.parsing.columns import looks_like_classes, unclaimed
-from convpipe.components.data.parsing.names import BATCH, classes_in_names
+from convpipe.components.data.parsing.names import BATCH, classes_in_names, may_be_classes
 from convpipe.components.data.parsing.tables import PAPERS, tables_of
-from convpipe.components.data.source import Source, stem_of
+from convpipe.components.data.source import Source, class_name, stem_of
 from convpipe.components.errors import InputError
 
 TEXTS = (".txt", ".csv", ".tsv", ".json", ".jsonl", ".xml", ".lst", ".yaml", ".yml", ".ndjson", ".odgt")
@@ -38,6 +39,7 @@ def accounted(listing: Listing, source: Source) -> Listing:
         )
         if listing.format == "folders":
             _refuse_other_classes(listing, source)
+            _refuse_classes_below(listing, source)
     findings = [Finding("orphan", name, "It names images, but is not used.") for name in _naming_images(source)]
     return replace(listing, findings=listing.findings + findings)
 
@@ -68,7 +70,7 @@ def refuse_unread_labels(source: Source, otherwise: str = "") -> None:
             titles = ", ".join(f"'{table.header[place]}'" for place in free[:5]) if table.has_header else "its columns"
             refuse(
                 table.name,
-                f"it names the images, but it is not clear what {titles} mean. Give it a header such as {HEADERS}.",
+                f"it names the images, but the meaning of {titles} is not clear. Give it a header such as {HEADERS}.",
             )
     tables = {table.name for table in tables_of(source)}
     for name in sorted(set(_naming_images(source)) - tables):
@@ -133,3 +135,18 @@ def _refuse_other_classes(listing: Listing, source: Source) -> None:
                 f"starts of the file names ({', '.join(sorted(own[0])[:3])}). "
                 "Set data.format to folders or to file_names."
             )
+
+
+def _refuse_classes_below(listing: Listing, source: Source) -> None:
+    """In colour/cat/, colour/dog/, grey/cat/ and grey/dog/, either level could hold the classes."""
+    below = defaultdict(set)
+    for entry in listing.entries:
+        folders = list(map(class_name, entry.name.split("/")[:-1]))
+        below[str(entry.labels.name)].update(folders[folders.index(str(entry.labels.name)) + 1 :][:1])
+    shared = sorted(name for name, count in Counter(chain(*below.values())).items() if 2 * count > len(below))
+    if len(below) > 1 and may_be_classes(shared):
+        raise InputError(
+            f"{source.target}: the classes could be the folders ({', '.join(list(below)[:3])}) or those inside them "
+            f"({', '.join(shared[:3])}). For the first, set data.format=folders. For the second, give one of the "
+            "outer folders, or merge them."
+        )

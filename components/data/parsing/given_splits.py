@@ -50,12 +50,13 @@ def _by_place(entries: Sequence[Entry]) -> dict[str, Split | None]:
 
 def _listed(listing: Listing, source: Source) -> ByImage:
     labelling = set(listing.annotations.values())
+    with_column = {table.name for table in tables_of(source) if split_column(table)[0] is not None}
     is_settled = listing.format == "yolo"  # it has marked the lists that data.yaml overrules
     lists = {
         name: split
         for name in ([] if source.file and not is_settled else source.files)
         if name.lower().endswith(LIST_SUFFIXES)
-        and name not in labelling
+        and name not in labelling | with_column
         and not (is_settled and name in source.understood)
         if (split := split_named(stem_of(name))) and not source.is_sidecar(name) and "submission" not in name.lower()
     }

@@ -1,5 +1,8 @@
 """One folder a class, flat or under train/, valid/ and test/."""
 
+import posixpath
+import re
+
 from convpipe.components.data.examples import Entry, Finding, Labels, Listing, Split
 from convpipe.components.data.source import SPLIT_WORDS, Source, class_name, split_named
 
@@ -7,8 +10,21 @@ Parts = list[str]
 
 
 def scan(source: Source) -> Listing | None:
-    entries, findings = by_folder([] if source.file else source.images)
+    images = [] if source.file else source.images
+    figures = _figures(source, images)
+    entries, findings = by_folder([name for name in images if name not in figures])
+    findings += [
+        Finding("orphan", name, "It is a picture of the README, so it is left out.") for name in sorted(figures)
+    ]
     return Listing("folders", "classify", entries, findings=findings) if entries else None
+
+
+def _figures(source: Source, images: list[str]) -> set[str]:
+    """The images of folders that hold nothing but what the README shows."""
+    text = b"".join(source.head(name) for name in source.files if name.lower() == "readme.md").decode(errors="replace")
+    shown = set(re.findall(r"""(?:\]\(|src=["'])(?:\./)?([^)"']+)""", text))
+    with_others = {posixpath.dirname(name) for name in images if name not in shown}
+    return {name for name in images if posixpath.dirname(name) not in with_others}
 
 
 def by_folder(names: list[str]) -> tuple[list[Entry], list[Finding]]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from convpipe.components.data.examples import Labels, Listing
+from convpipe.components.data.parsing.accounting import LABEL_WORDS
 from convpipe.components.data.parsing.class_lists import names_for
 from convpipe.components.data.parsing.collector import WITHOUT_PLACES, Collector
 from convpipe.components.data.parsing.columns import (
@@ -24,6 +25,7 @@ from convpipe.components.data.readers import box_table
 from convpipe.components.data.source import Source, class_name
 
 NUMBERED_LABEL = re.compile(r"(label|class|tag|category)\d+")
+BOX_AND_CLASS = re.compile(r"((\d+,){4}\d+)?")  # keras-yolo3's, which are no class names
 
 
 def scan(source: Source) -> Listing | None:
@@ -52,20 +54,22 @@ class Labelled(NamedTuple):
 
 def _labels(table: Table, source: Source) -> Labelled | None:
     if (titled := table.titled(*LABEL_TITLES)) is not None:
+        if (named := table.titled("classname")) is not None and all(map(str.isdecimal, table.column(titled))):
+            titled = named
+        # A table of credits has a category or tags too.
+        may_be_notes = table.titles[titled] in ("category", "tags") and not LABEL_WORDS.search(table.name.lower())
+        if may_be_notes and _has_class_folders(table, [titled], source):
+            return None
         return _from_one_column(table, titled, source)
     free = unclaimed(table, (), source.group_by)
+    if not table.has_header and any(all(map(BOX_AND_CLASS.fullmatch, table.column(place))) for place in free):
+        return None
     if not free or _has_class_folders(table, free, source):
         return None  # `accounting` names it, unless the folders say the same
-    if (
-        len(
-            numbered := [
-                place
-                for place in free
-                if NUMBERED_LABEL.fullmatch(table.titles[place]) and not is_yes_or_no(table.column(place))
-            ]
-        )
-        > 1
-    ):
+    numbered = [
+        one for one in free if NUMBERED_LABEL.fullmatch(table.titles[one]) and not is_yes_or_no(table.column(one))
+    ]
+    if len(numbered) > 1:
         cells = zip(*map(table.column, numbered), strict=True)
         return Labelled([[class_name(cell) for cell in row if cell] for row in cells], [], True)
     flags = [place for place in free if is_yes_or_no(table.column(place))] if table.has_header else []
@@ -78,7 +82,7 @@ def _labels(table: Table, source: Source) -> Labelled | None:
             classes,
             True,
         )
-    if len(free) == 1 and len(table.header) == 2 and _parts_repeat(table.column(free[0])):
+    if not flags and len(free) == 1 and len(table.header) == 2 and _parts_repeat(table.column(free[0])):
         others = free
     if len(others + flags) != 1 or (not table.has_header and len(free) > 1):
         return None
@@ -87,9 +91,8 @@ def _labels(table: Table, source: Source) -> Labelled | None:
 
 def _from_one_column(table: Table, place: int, source: Source) -> Labelled:
     cells = list(map(class_name, table.column(place)))
-    if (
-        "labelname" in table.titles and (sure := table.titled("confidence")) is not None
-    ):  # Open Images lists absent labels with 0
+    # Open Images lists absent labels with a confidence of 0.
+    if "labelname" in table.titles and (sure := table.titled("confidence")) is not None:
         cells = ["" if confidence == "0" else cell for cell, confidence in zip(cells, table.column(sure), strict=True)]
     names = names_for(set(cells), source, numbers=not table.has_header)
     parts = parted([names.get(cell, cell) for cell in cells], source.wanted)
