@@ -105,6 +105,7 @@ def test_folders_for_one_split_and_a_table_for_the_next():
         ),
         ("{kind}/{n}.jpg", {"licences.csv": ("file,category\n", "{n}.jpg,CC{third}")}, "meaning of 'category'"),
         ("a{n}.jpg", {"_annotations.txt": ("", "a{n}.jpg 4,{third},30,30,{odd}")}, "meaning of its columns"),
+        ("{kind}/{n}.jpg", {"export.json": ("", "")}, "export.json: it is empty"),
         ("lot{third}/{kind}/{n}.jpg", {}, r"folders \(lot0, lot1, lot2\) or those inside them \(bolt, nut\)"),
         (
             "scene{third}/{n}.jpg",

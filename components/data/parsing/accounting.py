@@ -83,6 +83,10 @@ def refuse_unread_labels(source: Source, otherwise: str = "") -> None:
             sidecars[0],
             f"{len(sidecars):,} images have such a file, which seems to hold labels in a form that is not read.",
         )
+    for name in source.candidates(*TEXTS):
+        may_be_labels = LABEL_WORDS.search(stem_of(name).lower()) or not name.lower().endswith(".txt")
+        if may_be_labels and not source.is_sidecar(name) and not source.head(name).strip():
+            refuse(name, "it is empty, as a failed export of labels is. Export it again, or delete it.")
     for name in source.candidates(*UNREAD):
         if LABEL_WORDS.search(stem_of(name).lower()):
             refuse(name, f"it seems to hold labels, as {UNREAD[Path(name).suffix.lower()]}. Save it as CSV.")
