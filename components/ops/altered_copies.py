@@ -22,7 +22,7 @@ MOST_RESIDUAL = 0.12  # of a sketch's contrast, once aligned
 LEAST_CROP, MOST_CROP = 0.005, 0.3  # of a side
 COMPARED_SIDE = 256
 LEAST_SOFT = 0.1  # the share of a photo that is neither flat nor at an edge; a drawing has less
-MOST_CANDIDATES = 2
+MOST_ALIGNED, MOST_CANDIDATES = 16, 2  # for each image
 
 
 class Candidate(NamedTuple):
@@ -41,10 +41,10 @@ def candidates(sketches: np.ndarray, border: int | None = None) -> list[Candidat
     squares = sketches.reshape(-1, SKETCH_SIDE, SKETCH_SIDE)
     rows = np.flatnonzero(sketches.std(axis=1, dtype=np.float32) >= LEAST_CONTRAST)
     descriptors = np.concatenate([_descriptors(_cropped(squares[rows], crop)) for crop in SEARCHED_CROPS])
-    pairs, _ = nearest(descriptors, len(SEARCHED_CROPS) + 1, MOST_APART / descriptors.shape[1] ** 0.5, part=256)
-    pairs = np.tile(rows, len(SEARCHED_CROPS))[pairs]
+    pairs, distances = nearest(descriptors, len(SEARCHED_CROPS) + 1, MOST_APART / descriptors.shape[1] ** 0.5, part=256)
+    pairs = np.tile(rows, len(SEARCHED_CROPS))[pairs[np.argsort(distances, kind="stable")]]
     sides = pairs if border is None else pairs < border
-    pairs = pairs[sides[:, 0] != sides[:, 1]]
+    pairs = _first_of_each(pairs[sides[:, 0] != sides[:, 1]])
     pairs = np.unique(np.concatenate([pairs, pairs[:, ::-1]]), axis=0)
     by_part = defaultdict(list)
     for some in np.array_split(pairs, len(pairs) // 256 + 1):
@@ -75,6 +75,14 @@ def turned(squares: np.ndarray, turn: int) -> np.ndarray:
     """Of the last two axes."""
     squares = squares.swapaxes(-1, -2) if turn & 4 else squares
     return squares[..., :: -1 if turn & 2 else 1, :: -1 if turn & 1 else 1]
+
+
+def _first_of_each(pairs: np.ndarray) -> np.ndarray:
+    """The first few pairs that each row is in. The more images there are, the more come near by chance."""
+    both = np.stack([pairs, pairs[:, ::-1]], axis=1).reshape(-1, 2)
+    both = both[np.sort(np.unique(both @ [both.max(initial=0) + 1, 1], return_index=True)[1])]
+    both = both[np.argsort(both[:, 0], kind="stable")]
+    return np.asarray(both[np.arange(len(both)) - np.searchsorted(both[:, 0], both[:, 0]) < MOST_ALIGNED])
 
 
 def _fitting(squares: np.ndarray, pairs: np.ndarray) -> list[Candidate]:
