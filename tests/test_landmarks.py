@@ -75,10 +75,9 @@ def test_pts_counts_from_one(data, dress):
     assert read(data) == ("landmarks", ["1", "2", "3"], PLACES)
     (data / "0.pts").write_text("version: 1\nn_points: 3\n{\n1 2\n")
     (data / "1.pts").write_text("n_points: 2\n{\n1 2\n3 4\n}")
-    assert {("unreadable", "0.pts"), ("bad_point", "1.png")} < {
-        *findings(convpipe.run(data, until="validate"), data),
-        0,
-    }
+    assert {("unreadable", "0.pts"), ("bad_point", "1.pts")} <= set(
+        findings(convpipe.run(data, until="validate"), data)
+    )
 
 
 @pytest.mark.parametrize(("scale", "nowhere"), [(1, 0), (3, -1), (1, None), (1, np.nan)])

@@ -150,7 +150,10 @@ def test_an_export_holds_batch_norm_folded(classifier):
     assert len([shape for _, shape in stored if shape in ([16], [32], [64])]) == len(norms) == 9
 
 
-@pytest.mark.parametrize("name", sorted({one.builder: name for name, one in ARCHITECTURES.items()}.values()))
+CONVOLUTIONAL = {one.builder: name for name, one in ARCHITECTURES.items() if not name.startswith("dinov2")}
+
+
+@pytest.mark.parametrize("name", sorted(CONVOLUTIONAL.values()))
 def test_declared_blocks_are_where_the_maps_shrink(name):
     name = name.replace("152", "50").replace("110", "20")  # the same builder, and quicker
     model = convpipe.models.create(name)
@@ -159,6 +162,25 @@ def test_declared_blocks_are_where_the_maps_shrink(name):
     for block in (block for block in declared if block.stride):
         cells = next(layer for layer in block.layers if layer.weights).output.shape[1]
         assert model.input.shape[1] / 2 <= cells * block.stride <= model.input.shape[1] * 1.1
+
+
+def test_a_transformer_has_a_block_for_each_layer_though_its_map_never_shrinks():
+    model = convpipe.models.create("dinov2_small")
+    blocks = blocks_of(model, "dinov2_small")
+    firsts = [next(layer.name for layer in block.layers if layer.weights) for block in blocks]
+    assert firsts == ["patches", *(f"layer.{number}.norm1" for number in range(12))]
+    assert {block.stride for block in blocks} == {14}
+    tuned = layers_from_stride(model, "dinov2_small", 16)
+    assert [number for number in range(12) if f"layer.{number}.fc1" in tuned] == [7, 8, 9, 10, 11]
+
+
+def test_two_backbones_side_by_side_are_each_fine_tuned_from_their_end():
+    model = convpipe.models.create("dinov2_mobilenet")
+    tuned = layers_from_stride(model, "dinov2_mobilenet", 16)
+    convolutions = [one.name for one in model.layers if type(one) is keras.layers.Conv2D and one.name != "patches"]
+    for branch in (convolutions, [f"layer.{number}.fc1" for number in range(12)]):
+        is_tuned = [name in tuned for name in branch]
+        assert is_tuned == sorted(is_tuned) and is_tuned[-1] and not is_tuned[0]
 
 
 def test_a_network_of_14_px_patches_has_layers_to_fine_tune():
