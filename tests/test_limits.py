@@ -86,7 +86,7 @@ def test_too_many_pixels_or_bytes_are_refused_unread(tmp_path, side):
 def test_too_many_boxes(tmp_path):
     data = write_layout(tmp_path / "data", "voc", scenes(40))
     write_text(data / "Annotations/scene 1.xml", voc_xml("scene 1", [("cat", 1, 1, 9, 9)] * 10_001))
-    assert findings(convpipe.run(data, until="validate"), data) == [("bad_box", "JPEGImages/scene 1.jpg")]
+    assert findings(convpipe.run(data, until="validate"), data) == [("bad_box", "Annotations/scene 1.xml")]
 
 
 def test_yaml_tags_in_a_data_set_run_nothing(tmp_path):

@@ -119,7 +119,7 @@ def test_the_reported_figures_are_the_exports_on_the_original_files(classifier, 
 
 def test_an_export_that_differs_from_the_model_fails_the_stage(colours, monkeypatch):
     decode = graph_decoding.decode
-    monkeypatch.setattr(graph_decoding, "decode", lambda *given: decode(*given)[..., ::-1])
+    monkeypatch.setattr(graph_decoding, "decode", lambda *given, **named: decode(*given, **named)[..., ::-1])
     with pytest.raises(convpipe.ConvpipeError, match="differ from the trained model"):
         convpipe.run(colours, QUICK)
     assert not Path("convpipe-workspace/serving").exists()
