@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from made_up import photo, save
+from made_up_boxes import scenes, write_layout
 from test_faces import write_people
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -27,6 +28,7 @@ def commands(page):
 def test_a_pages_commands_run(page, cli, colours, classifier, imagenet):
     imagenet("vgg16"), imagenet("mobilenetv3"), imagenet("dinov2_small")
     shutil.copytree(colours, "photos")
+    write_layout(Path("site"), "voc", scenes(40))
     write_people(Path("people"), range(16), 3)
     for number, name in enumerate(("new", "new/1", "a", "b", "photo", "painting")):
         save(photo(number, size=(64, 48)), f"{name}.jpg")
