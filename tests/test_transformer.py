@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 
 import keras
@@ -9,10 +10,14 @@ import numpy as np
 import pytest
 from made_up import COLOURS, photo, save, stage, write_classes
 from PIL import Image
+from scipy.linalg import sqrtm
+from scipy.stats import binomtest
 from sklearn.linear_model import Ridge
 
 import convpipe
 from convpipe.components.data.examples import Example, Labels, Location, Record
+from convpipe.components.metrics.intervals import wilson
+from convpipe.components.models.dinov2_mobilenet import second_moments
 from convpipe.components.models.settings import ModelSettings
 from convpipe.components.ops import probe
 from convpipe.components.tasks.base.spec import ModelSpec
@@ -41,7 +46,9 @@ def test_dinov2_gives_transformers_features(size, imagenet):
 def test_the_ridge_is_scikit_learns(shape):
     generator = np.random.default_rng(0)
     x, y = generator.normal(size=shape), generator.normal(size=(shape[0], 3))
-    assert probe._ridge(x, y, [0.5])[0] == pytest.approx(Ridge(0.5, fit_intercept=False).fit(x, y).coef_.T)
+    rows = np.arange(len(x)) % 3 > 0
+    expected = Ridge(0.5, fit_intercept=False).fit(x[rows], y[rows]).coef_.T
+    assert probe._Ridge(x, y).solve(rows, [0.5])[0] == pytest.approx(expected)
 
 
 def test_a_probe_that_only_knows_scenes_again_scores_chance():
@@ -113,16 +120,16 @@ def test_a_default_run_and_a_retraining_compute_each_images_features_once(imagen
     data = write_classes(Path("data"))
     first = convpipe.run(data, SMALL_INPUT | {"model.weights": "imagenet"})
     assert first.metrics["accuracy"] > 0.9 and "dinov2_small: chosen" in capfd.readouterr().err
-    assert stored_features() == 60 - first.data["examples"]["test"]
+    assert stored_features() == 60
     assert {one["status"] for one in convpipe.run(data, SMALL_INPUT | {"model.weights": "imagenet"}).stages} == {
         "cached"
     }
 
     for number in range(5):
         save(photo([9, number], COLOURS["red"]), data / f"red/new{number}.png")
-    second = convpipe.run(data, SMALL_INPUT | {"model.weights": "imagenet"}, until="train")
+    convpipe.run(data, SMALL_INPUT | {"model.weights": "imagenet"}, until="train")
     assert "as the model in service has it" in capfd.readouterr().err
-    assert stored_features() == 65 - second.data["examples"]["test"]
+    assert stored_features() == 65
 
     stripes = np.tile(np.uint8([[0], [255]]), (32, 64))
     own, strange = convpipe.load(first.export).predict([photo(77, COLOURS["red"]), stripes])
@@ -185,3 +192,43 @@ def test_pretrained_imagenet_names_a_photo(cli, imagenet):
     status, out, _ = cli("predict", "pretrained:imagenet", save(Image.fromarray(chelsea()), "cat.png"), "--json")
     assert status == 0 and json.loads(out)["label"] in ("tabby", "tiger cat", "Egyptian cat")
     assert len(set(convpipe.load("pretrained:imagenet").classes)) == 1000
+
+
+def test_second_moments_are_scipys_square_root():
+    x = np.random.default_rng(0).normal(size=(2, 9, 9, 4)).astype(np.float32)
+    rows = x[0].reshape(-1, 4)
+    expected = sqrtm(rows.T @ rows / np.linalg.norm(rows.T @ rows))[np.triu_indices(4)]
+    assert np.asarray(second_moments(x))[0] == pytest.approx(expected, abs=1e-4)
+
+
+def test_wilsons_interval_is_scipys():
+    assert wilson(1, 9) == pytest.approx(tuple(binomtest(9, 9).proportion_ci(method="wilson")), abs=1e-4)
+    assert wilson(0.6, 40) == pytest.approx(tuple(binomtest(24, 40).proportion_ci(method="wilson")), abs=1e-4)
+
+
+def test_three_photos_a_class_are_cross_validated_and_gated(imagenet, capfd):
+    imagenet("dinov2_small")
+    settings = SMALL_INPUT | {"model.name": "dinov2_small", "model.weights": "serving"}
+    for (place, name), number in product(enumerate(COLOURS), range(3)):
+        save(photo([place, number], COLOURS[name]), f"data/{name}/{number}.png")
+    first = convpipe.run("data", settings)
+    assert first.metrics["accuracy"] > 0.7 and "test, by cross-validation" in capfd.readouterr().err
+    assert len(convpipe.load(first.export).trained_on()) == 9
+    for place, name in enumerate(COLOURS):
+        for number in range(3, 8):
+            save(photo([place, number], COLOURS[name]), f"data/{name}/{number}.png")
+    assert Path(convpipe.run("data", settings).pushed).name == "2" and "out of fold (9)" in capfd.readouterr().err
+    files = sorted(Path("data").glob("*/*.png"))
+    for number, path in enumerate(files):  # labels that say nothing
+        path.rename(Path("data", list(COLOURS)[number % 3], f"moved{number}.png"))
+    with pytest.raises(convpipe.Refused, match="accuracy"):
+        convpipe.run("data", settings)
+
+
+def test_labels_that_only_follow_the_scene_do_not_get_a_good_figure(imagenet):
+    imagenet("dinov2_small")
+    for scene, shot in np.ndindex(40, 8):
+        image = Image.blend(photo([1, scene], size=(64, 64)), photo([2, scene, shot], size=(64, 64)), 0.15)
+        save(image, f"data/{'abcde'[scene % 5]}/{scene}-{shot}.png")
+    result = convpipe.run("data", SMALL_INPUT | {"model.name": "dinov2_small"}, until="evaluate")
+    assert result.metrics["accuracy"] < 0.5

@@ -168,6 +168,7 @@ class Index:
     examples: list[Example]
     findings: list[Finding]
     classes: list[str] = field(default_factory=list)
+    drawn: list[Split] = field(default_factory=list)  # the held-out splits that the data did not bring
 
     def split(self, name: Split) -> list[Example]:
         return [example for example in self.examples if example.split == name]

@@ -29,6 +29,7 @@ def write_card(folder: Path, manifest: Manifest, signatures: Table, others: Sequ
         ],
         ["filters inside", ", ".join(map(STEPS.name_of, spec.preprocess)) or "none"],
         ["it discloses", f"{task_named(spec.task).models.discloses}; hashes of the data's files and pictures"],
+        ["figures", "by cross-validation" if "test" in manifest.cross_validated else "on a held-out test split"],
         ["export", manifest.id],
     ]
     by_class = [[name, *(values.get(name) for values in manifest.by_class.values())] for name in spec.classes]

@@ -13,6 +13,7 @@ from convpipe.components.data.storage.packs import Packs
 from convpipe.components.files import read_json, to_json, write_json
 from convpipe.components.inference.manifest import reading
 from convpipe.components.modalities import MODALITIES
+from convpipe.components.tasks.base.prediction import CLASS_OUTPUTS, Outputs
 
 EVIDENCE = Path("assets.extra/evidence.json.gz")
 MOST_PROFILED = 1000
@@ -32,6 +33,7 @@ class Evidence:
     class_counts: dict[str, int] = field(default_factory=dict)
     profile: dict[str, list[float]] = field(default_factory=dict)
     data: str | None = None  # `data_id`; format 1 has none
+    out_of_fold: dict[str, Outputs] = field(default_factory=dict)  # by content id, of a cross-validated model
 
     @classmethod
     def of(cls, index: Index, data: str, packs: Packs) -> "Evidence":
@@ -42,6 +44,18 @@ class Evidence:
             profile(index.examples, packs),
             data,
         )
+
+    def with_out_of_fold(self, examples: Sequence[Example], outputs: Sequence[Outputs], as_test: bool) -> "Evidence":
+        plain = [{name: np.asarray(value).tolist() for name, value in row.items()} for row in outputs]
+        test = [Tested(one.record.id, one.copies, one.labels) for one in examples] if as_test else self.test
+        return replace(self, test=test, out_of_fold=dict(zip((one.record.id for one in examples), plain, strict=True)))
+
+    def out_of_fold_outputs(self, example: Example) -> Outputs | None:
+        row = next((self.out_of_fold[id_] for id_ in example.marks() if id_ in self.out_of_fold), None)
+        return row and {
+            name: np.strings.encode(value).tolist() if name in CLASS_OUTPUTS else np.asarray(value)
+            for name, value in row.items()
+        }
 
     def save(self, export: Path) -> None:
         write_json(export / EVIDENCE, self)

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from convpipe.components.checksums import verify_checksums, write_checksums
-from convpipe.components.data.examples import content_id
+from convpipe.components.data.examples import Split, content_id
 from convpipe.components.errors import Damaged, InputError, require_known
 from convpipe.components.files import read_cache, read_json, write_json, write_packed
 from convpipe.components.metrics.values import ClassMetrics, Metrics
@@ -41,6 +41,7 @@ class Manifest:
     by_class: ClassMetrics = field(default_factory=dict)
     format_version: int = FORMAT_VERSION
     secret: str | None = None  # the id of the one that blinds its identities
+    cross_validated: list[Split] = field(default_factory=list)  # it trained on these too; their figures are out of fold
 
     @property
     def model_id(self) -> str:

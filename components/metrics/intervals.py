@@ -18,3 +18,10 @@ def bootstrap(
         low, high = np.percentile([sample[name] for sample in samples if name in sample], [2.5, 97.5])
         intervals[name] = float(low), float(high)
     return intervals
+
+
+def wilson(share: float, count: float) -> tuple[float, float]:
+    """The 95% score interval of a share. Unlike the bootstrap's, it holds for few examples, even if all are right."""
+    z2 = 1.96**2 / count
+    centre, half = share + z2 / 2, (z2 * share * (1 - share) + z2**2 / 4) ** 0.5
+    return max(0.0, (centre - half) / (1 + z2)), min(1.0, (centre + half) / (1 + z2))

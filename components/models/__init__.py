@@ -136,7 +136,7 @@ ARCHITECTURES = {
         "convpipe.components.models.mobilenet:mobilenetv3", 224, _MOBILENET, images_only=True, likes_bfloat16=True
     ),
     "dinov2_small": _dinov2("small", "ed25f3a31f01632728cabb09d1542f84ab7b0056", 384, 12),
-    "dinov2_base": _dinov2("base", "main", 768, 12),
+    "dinov2_base": _dinov2("base", "f9e44c814b77203eaa57a6bdbbd535f21ede1415", 768, 12),
     "dinov2_large": _dinov2("large", "main", 1024, 24),
 }
 ARCHITECTURES["dinov2_mobilenet"] = Architecture(

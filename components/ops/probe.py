@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-PENALTIES = (0.02, 0.1, 0.5, 2.5, 12.0)  # for features of unit length
+PENALTIES = (0.004, 0.02, 0.1, 0.5, 2.5, 12.0)  # for features of unit length
 FOLDS = 5
 ALIKE = 0.55  # the cosine of two examples' centred features, from which they may show one scene
 LARGEST_SCENE = 1 / 3  # of a class
@@ -18,27 +18,44 @@ class Probe:
     bias: np.ndarray
     out_of_fold: np.ndarray  # [examples, classes]: each example's outputs from a probe that saw nothing of its scene
     score: float
+    folds: np.ndarray  # [examples]
 
 
-def fit_probe(features: np.ndarray, targets: np.ndarray, score: Score, weights: np.ndarray | None = None) -> Probe:
-    """`targets` is [examples, classes] of booleans."""
+def fit_probe(
+    features: np.ndarray,
+    targets: np.ndarray,
+    score: Score,
+    weights: np.ndarray | None = None,
+    augmented: Sequence[np.ndarray] = (),
+    groups: Sequence[str | None] = (),
+) -> Probe:
+    """`targets` is [examples, classes] of booleans. `augmented` are the features of other views of the same examples.
+
+    Examples of one of the `groups` share a fold.
+    """
     centre, deviation = features.mean(axis=0), features.std(axis=0)
     scale = 1 / (deviation + 0.3 * deviation.mean() + 1e-12)  # part of the way to equal variances
     scale /= np.sqrt(np.square(deviation * scale).sum()) + 1e-12
-    x = ((features - centre) * scale).astype(np.float64)
-    folds = scene_folds(x, targets)
-    root = np.sqrt(np.ones(len(x)) if weights is None else weights / weights.mean())[:, None]
-    x, y = np.hstack([x, np.ones((len(x), 1))]), targets * root
-
+    x, views = ((np.vstack([features, *augmented]) - centre) * scale).astype(np.float64), 1 + len(augmented)
+    folds = _group_folds(groups) if len(set(groups) - {None}) > 1 else scene_folds(x[: len(features)], targets)
+    root = np.sqrt(np.ones(len(features)) if weights is None else weights / weights.mean())
+    root = np.tile(root / views**0.5, views)[:, None]
+    x = np.hstack([x, np.ones((len(x), 1))])
+    ridge = _Ridge(x * root, np.tile(targets, (views, 1)) * root)
     options = np.zeros((len(PENALTIES), *targets.shape))
     for fold in np.unique(folds):
         held = folds == fold
-        options[:, held] = [x[held] @ one for one in _ridge((x * root)[~held], y[~held], PENALTIES)]
+        options[:, held] = [x[: len(features)][held] @ one for one in ridge.solve(np.tile(~held, views), PENALTIES)]
     scores = [score(one) for one in options]
     best = max(range(len(scores)), key=lambda place: (scores[place], -np.square(options[place] - targets).sum()))
-    (solution,) = _ridge(x * root, y, PENALTIES[best : best + 1])
+    (solution,) = ridge.solve(np.ones(len(x), bool), PENALTIES[best : best + 1])
     kernel = solution[:-1] * scale[:, None]
-    return Probe(kernel, solution[-1] - centre @ kernel, options[best], scores[best])
+    return Probe(kernel, solution[-1] - centre @ kernel, options[best], scores[best], folds)
+
+
+def _group_folds(groups: Sequence[str | None]) -> np.ndarray:
+    names = [group or f"\0{place}" for place, group in enumerate(groups)]
+    return np.unique(np.array(names, object), return_inverse=True)[1] % FOLDS
 
 
 def scene_folds(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -58,9 +75,17 @@ def scene_folds(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
     return folds
 
 
-def _ridge(x: np.ndarray, y: np.ndarray, penalties: Sequence[float]) -> list[np.ndarray]:
-    """The solution for each penalty, through the smaller of the two Gram matrices."""
-    is_wide = len(x) < x.shape[1]
-    gram, right = (x @ x.T, y) if is_wide else (x.T @ x, x.T @ y)
-    solutions = (np.linalg.solve(gram + penalty * np.eye(len(gram)), right) for penalty in penalties)
-    return [x.T @ one if is_wide else one for one in solutions]
+class _Ridge:
+    """Ridge regression on some of the rows, through the smaller of the two Gram matrices."""
+
+    def __init__(self, x: np.ndarray, y: np.ndarray) -> None:
+        self.x, self.y, self.is_wide = x, y, len(x) < x.shape[1]
+        self.gram = x @ x.T if self.is_wide else x.T @ x
+
+    def solve(self, rows: np.ndarray, penalties: Sequence[float]) -> list[np.ndarray]:
+        from scipy.linalg import cho_factor, cho_solve
+
+        x, y, others = self.x[rows], self.y[rows], self.x[~rows]
+        gram, right = (self.gram[np.ix_(rows, rows)], y) if self.is_wide else (self.gram - others.T @ others, x.T @ y)
+        solutions = (cho_solve(cho_factor(gram + penalty * np.eye(len(gram))), right) for penalty in penalties)
+        return [x.T @ one if self.is_wide else one for one in solutions]

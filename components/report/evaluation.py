@@ -21,7 +21,7 @@ def describe_evaluation(task: Task, eval_set: EvalSet, columns: dict[str, Metric
         [name, value, intervals.get(name), *(other.get(name) for _, other in others)] for name, value in metrics.items()
     ]
     header = ["metric", title, "95% interval", *(name for name, _ in others)]
-    caption = f"On {len(eval_set.examples):,} images that the model did not train on. Intervals are by bootstrap."
+    caption = f"On {len(eval_set.examples):,} images, each predicted by a model that did not train on it."
     return [
         table("Metrics", header, rows, caption),
         slice_table(task, eval_set, packs),

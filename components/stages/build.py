@@ -1,5 +1,6 @@
 """Store the initial model, with the spec that it was made from."""
 
+from dataclasses import replace
 from pathlib import Path
 from textwrap import shorten
 
@@ -57,6 +58,9 @@ def run(
 ) -> Summary:
     index = Index.load(job.inputs["validate"])
     parent, ancestry = _parent(job, job.parent, index.examples) if job.parent else (None, Ancestry())
+    # A cross-validated parent has trained only its head, on all of its images. That is left behind, and so is its past.
+    keeps_head = not (job.parent and Manifest.load(job.parent).cross_validated)
+    ancestry = ancestry if keeps_head else Ancestry()
 
     def spec_for(settings: ModelSettings) -> ModelSpec:
         return resolve_spec(task, settings, preprocess, parent, index, job.packs, device)
@@ -69,7 +73,7 @@ def run(
             index.split("train"),
             trials,
         )
-    spec = spec_for(model)
+    spec = spec_for(model) if keeps_head else replace(spec_for(model), inherited=[], continues=False)
     size = " x ".join(map(str, spec.input_size))
     start = "the weights of an earlier export" if parent else ORIGINS[spec.weights]
     progress.note(f"{spec.title}, {start}, input {size}")
@@ -86,8 +90,7 @@ def run(
     network = task.network(spec)
     built = build_model(network, model, "none" if parent else model.weights_file or spec.weights)
     if parent and job.parent:
-        weights = load_keras_model(job.parent)
-        inherit(network, built, parent, weights)
+        inherit(network, built, parent, load_keras_model(job.parent), keeps_head)
     built.save(job.output / KERAS_FILE)
     write_json(job.output / MODEL_SPEC, spec, indent=2)
     write_json(job.output / ANCESTRY, ancestry)

@@ -7,7 +7,7 @@ from pathlib import Path
 import keras
 
 from convpipe.components.data.classes import identities_of
-from convpipe.components.data.examples import Index, content_id
+from convpipe.components.data.examples import Index, content_id, image_sizes
 from convpipe.components.data.pictures import PICTURES, Pictures
 from convpipe.components.data.secrets import with_marks_replaced
 from convpipe.components.errors import InputError
@@ -33,9 +33,16 @@ from convpipe.components.inference.model import Model
 from convpipe.components.inference.training_data import EXPORTED_PICTURES
 from convpipe.components.report.data import images_table
 from convpipe.components.stages.job import Job, Summary
-from convpipe.components.stages.stored import EVALUATION, Evaluation, load_ancestry, load_spec, load_unseen_index
+from convpipe.components.stages.stored import (
+    EVALUATION,
+    Evaluation,
+    load_ancestry,
+    load_cross_validation,
+    load_spec,
+    load_unseen_index,
+)
 from convpipe.components.tasks import task_named
-from convpipe.components.tasks.base.prediction import Calibration
+from convpipe.components.tasks.base.prediction import Calibration, unbatch
 from convpipe.components.terminal import progress
 from convpipe.components.terminal.progress import counted
 
@@ -56,7 +63,9 @@ def run(job: Job, export: ExportSettings) -> Summary:
     shutil.copy(job.inputs["train"] / KERAS_FILE, folder / KERAS_FILE)
     weights = content_id(b"".join(array.tobytes() for array in model.get_weights()))
     manifest = Manifest(f"{job.key}-{weights}", spec, evaluation.calibration, evaluation.test, evaluation.by_class)
-    _write_records(job, manifest, index, folder)
+    if cross_validation := load_cross_validation(job):
+        manifest = replace(manifest, cross_validated=cross_validation.splits)
+    _write_records(job, manifest, index, graph, folder)
 
     reloaded = Model(folder)
     some = index.split("validation")[:PARITY_EXAMPLES]
@@ -75,7 +84,7 @@ def run(job: Job, export: ExportSettings) -> Summary:
     return Summary([formats])
 
 
-def _write_records(job: Job, manifest: Manifest, index: Index, folder: Path) -> None:
+def _write_records(job: Job, manifest: Manifest, index: Index, graph: ServingGraph, folder: Path) -> None:
     """What the export says of itself and of its data, with every identity blinded."""
     ancestry, everything = load_ancestry(job), Index.load(job.inputs["validate"]).examples
     secret = job.secrets.require(ancestry.secret, job.parent or folder) if ancestry.secret else None
@@ -84,8 +93,13 @@ def _write_records(job: Job, manifest: Manifest, index: Index, folder: Path) -> 
     blinded = {identity: secret.blind(identity) for identity in identities} if secret else {}
 
     with_marks_replaced(replace(manifest, secret=secret.id if secret else None), blinded).save(folder)
-    seen = {*ancestry.trained_on, *(mark for example in index.split("train") for mark in example.marks())}
+    trained = [example for example in index.examples if example.split in ("train", *manifest.cross_validated)]
+    seen = {*ancestry.trained_on, *(mark for example in trained for mark in example.marks())}
     write_trained_on(folder, {blinded.get(mark, mark) for mark in seen})
     pictures = read_json(job.inputs["validate"] / PICTURES, Pictures)
     write_json(folder / EXPORTED_PICTURES, (ancestry.pictures | pictures).without_paths())
-    with_marks_replaced(Evidence.of(index, data_id(everything, pictures), job.packs), blinded).save(folder)
+    evidence = Evidence.of(index, data_id(everything, pictures), job.packs)
+    if cross_validation := load_cross_validation(job):
+        outputs = unbatch(graph.postprocess(cross_validation.logits_of(trained), image_sizes(trained)))
+        evidence = evidence.with_out_of_fold(trained, outputs, "test" in cross_validation.splits)
+    with_marks_replaced(evidence, blinded).save(folder)

@@ -7,11 +7,12 @@ from convpipe.components.data.pictures import Pictures
 from convpipe.components.files import read_json
 from convpipe.components.metrics.values import ClassMetrics, Metrics
 from convpipe.components.stages.job import Job
+from convpipe.components.tasks.base.cross_validation import CrossValidation
 from convpipe.components.tasks.base.prediction import Calibration
 from convpipe.components.tasks.base.spec import ModelSpec
 
 MODEL_SPEC, EVALUATION = "plan.json", "evaluation.json"
-ANCESTRY = "ancestry.json.gz"
+ANCESTRY, CROSS_VALIDATION = "ancestry.json.gz", "cross_validation.json.gz"
 
 
 @dataclass(frozen=True)
@@ -43,3 +44,8 @@ def load_spec(job: Job) -> ModelSpec:
 def load_unseen_index(job: Job) -> Index:
     """The validated examples, without the held-out ones that a warm start's ancestors trained on."""
     return Index.load(job.inputs["validate"]).new_to(set(load_ancestry(job).trained_on))
+
+
+def load_cross_validation(job: Job) -> CrossValidation | None:
+    path = job.inputs["train"] / CROSS_VALIDATION
+    return read_json(path, CrossValidation) if path.exists() else None

@@ -17,7 +17,7 @@ from convpipe.components.inference.manifest import KERAS_FILE
 from convpipe.components.models import architecture_named
 from convpipe.components.models.precision import precision
 from convpipe.components.stages.job import AUGMENTATIONS, CHECKPOINTS, Job, Summary
-from convpipe.components.stages.stored import load_spec, load_unseen_index
+from convpipe.components.stages.stored import CROSS_VALIDATION, load_ancestry, load_spec, load_unseen_index
 from convpipe.components.tasks import task_named
 from convpipe.components.tasks.base.features import VectorFeatures
 from convpipe.components.tasks.base.objective import Objective
@@ -86,6 +86,11 @@ def run(job: Job, seed: int, device: str, train: TrainSettings) -> Summary:
     if not dist.is_chief:
         return Summary()
 
+    if vectors and not state.steps:
+        # The figures of a warm start leave out what its ancestors saw, so its held-out splits must stay that.
+        usable = replace(index, drawn=[]) if load_ancestry(job).trained_on else index
+        if cross_validation := objective.refit(model, usable, vectors):
+            write_json(job.output / CROSS_VALIDATION, cross_validation)
     model.trainable = True
     model.save(job.output / KERAS_FILE)
     recipe = replace(recipe, steps=state.steps)

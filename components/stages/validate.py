@@ -62,7 +62,8 @@ def run(
         print_findings(in_their_annotations(findings, listing.annotations), has_report=False)
         raise InputError(f"{job.data_root}: {error}") from error
     findings = in_their_annotations(findings, listing.annotations)
-    replace(index, findings=findings).save(job.output)
+    given = {example.split for example in ingested.examples}
+    replace(index, findings=findings, drawn=[split for split in SPLITS[1:] if split not in given]).save(job.output)
     write_json(job.output / PICTURES, pictures)
 
     counts = {split: len(index.split(split)) for split in SPLITS}

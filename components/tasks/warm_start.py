@@ -10,7 +10,9 @@ from convpipe.components.tasks.base.network import Network
 from convpipe.components.tasks.base.spec import ModelSpec
 
 
-def inherit(network: Network, model: keras.Model, parent_spec: ModelSpec, parent: keras.Model) -> None:
+def inherit(
+    network: Network, model: keras.Model, parent_spec: ModelSpec, parent: keras.Model, head: bool = True
+) -> None:
     """Copy the backbone and, for the same method, the head. Its outputs are matched by name; new ones stay as built."""
     theirs = {layer.name: layer for layer in parent.layers}
     for layer in backbone_layers(model):
@@ -19,7 +21,7 @@ def inherit(network: Network, model: keras.Model, parent_spec: ModelSpec, parent
                 f"model.weights: the export has no weights that fit the layer '{layer.name}'. Keep its input size "
                 f"{list(parent_spec.input_size)} and its layers, or start from other weights."
             )
-    if not network.spec.has_method_of(parent_spec):
+    if not (head and network.spec.has_method_of(parent_spec)):
         return
     parent_network = type(network)(parent_spec, replace(network.modality, size=parent_spec.input_size))
     for layer in head_layers(model):

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from convpipe.components.data.examples import Index
+from convpipe.components.files import read_json
 from convpipe.components.inference.manifest import (
     MANIFEST,
     Manifest,
@@ -14,7 +14,8 @@ from convpipe.components.inference.manifest import (
 )
 from convpipe.components.models import canonical_name, create, is_architecture
 from convpipe.components.runtime.startup import start_tensorflow
-from convpipe.components.tasks import task_named
+from convpipe.components.stages.stored import MODEL_SPEC
+from convpipe.components.tasks.base.spec import ModelSpec
 from convpipe.components.terminal.options import JsonOption, SetOption, WorkspaceOption
 from convpipe.components.terminal.output import print_json, print_rows
 from convpipe.pipeline.config import load_config, parse_overrides
@@ -75,19 +76,12 @@ def _by(sides: list[int] | None) -> str:
 
 
 def _of_config(target: str, overrides: dict[str, Any], workspace: Path | None) -> tuple[Any, str]:
-    """The classes and the defaults follow from the data, so that is read. No weights are."""
+    """The classes, the defaults and perhaps the network follow from the data, so the stages up to `build` run."""
     config = load_config(target, overrides)
     with Workspace.open(workspace) as place:
         run = freeze(config, place)
-        for stage in stages_until("validate"):
+        for stage in stages_until("build"):
             run_stage(stage, run, place)
-        index, task = (
-            Index.load(run.artifact("validate", place)),
-            task_named(str(run.config.task)),
-        )
+        built = run.artifact("build", place)
         start_tensorflow()
-        from convpipe.components.tasks.resolve import build_model, resolve_spec
-
-        parent = Manifest.load(Path(run.parent)).spec if run.parent else None
-        spec = resolve_spec(task, run.config.model, run.config.preprocess, parent, index, place.packs, run.device)
-    return build_model(task.network(spec), run.config.model, "none"), spec.backbone
+        return load_keras_model(built), read_json(built / MODEL_SPEC, ModelSpec).backbone

@@ -1,7 +1,7 @@
 """The candidate against the version in service, and against the best versions so far."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 
 from convpipe.components.data.examples import Example
@@ -26,6 +26,7 @@ class Contender:
     trained_on: set[str]
     evaluate: Callable[[Sequence[Example]], EvalSet]
     lost: int = 0  # test images that the workspace does not have
+    out_of_fold: Set[str] = frozenset()  # if it has no test split, the content ids of what it predicts so
 
     def unseen(self, examples: Sequence[Example]) -> list[Example]:
         return [example for example in examples if not example.is_among(self.trained_on)]
@@ -101,6 +102,11 @@ def _on_current_examples(task: Task, candidate: Contender, serving: Contender) -
     examples, shared = serving.unseen(candidate.tested_on), _shared_classes(candidate, serving)
     basis = "the current test images"
     left, total = (len(task.labels.restrict(some, shared)) for some in (examples, candidate.tested_on))
+    if candidate.out_of_fold:
+        basis, total = "the current images, out of fold", min(total, len(serving.tested_on))
+    if candidate.out_of_fold and serving.out_of_fold:
+        # On a new photo of a scene that it knows, the whole model in service would beat any fold.
+        examples = [example for example in examples if example.record.id in serving.out_of_fold] or examples
     if left < LEAST_LEFT * total:
         yield Comparison(serving.version, basis, [], f"only {left:,} of {total:,}")
         return
@@ -126,7 +132,7 @@ def _on_its_examples(task: Task, candidate: Contender, rival: Contender, pushes:
         len(task.labels.restrict(rival.tested_on, shared)) + rival.lost,
     )
     # Small classes give their test images back to training as they grow, so a split that was outgrown may be thin.
-    is_outgrown = len(rival.unseen(candidate.tested_on)) >= 2 * total
+    is_outgrown = len(rival.unseen(candidate.tested_on)) >= 2 * total or bool(rival.out_of_fold)
     if len(then) < LEAST_LEFT * total and not is_outgrown:
         yield Comparison(rival.version, basis, [], f"only {len(then):,} of {total:,}")
         return

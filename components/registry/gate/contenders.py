@@ -32,7 +32,12 @@ def contenders(
     for number, export in exports.items():
         model, trained_on = Model(export), TrainingData.of(export, compared, packs, secrets).marks
         lost = len(evidence[number].test) - len(tests[number])
-        found[number] = Contender(number, model.classes, tests[number], trained_on, _evaluating(model, packs), lost)
+        # What a cross-validated model trained on is new to the fold that predicted it.
+        folded = {one.record.id: row for one in compared if (row := evidence[number].out_of_fold_outputs(one))}
+        trained_on -= {mark for one in compared if one.record.id in folded for mark in one.marks()}
+        evaluate = _evaluating(model, packs, {id_: model.task.prediction.of(row) for id_, row in folded.items()})
+        out_of_fold = set(folded) if "test" in model.manifest.cross_validated else set()
+        found[number] = Contender(number, model.classes, tests[number], trained_on, evaluate, lost, out_of_fold)
     return found
 
 
@@ -52,8 +57,7 @@ def _test_examples(export: Path, evidence: Evidence, current: Sequence[Example],
     return found
 
 
-def _evaluating(model: Model, packs: Packs) -> Callable[[Sequence[Example]], EvalSet]:
-    known: dict[str, Prediction] = {}
+def _evaluating(model: Model, packs: Packs, known: dict[str, Prediction]) -> Callable[[Sequence[Example]], EvalSet]:
 
     def evaluate(examples: Sequence[Example]) -> EvalSet:
         missing = [example for example in examples if example.record.id not in known]

@@ -12,6 +12,8 @@ TOLERANCE = 1e-6
 def lower_on_validation(task: Task, candidate: Contender, serving: Contender, examples: Sequence[Example]) -> list[str]:
     """For two models of the same data. Nothing new was learnt then, so a loss cannot be excused as noise."""
     validation = candidate.unseen(serving.unseen([example for example in examples if example.split == "validation"]))
+    if candidate.out_of_fold and serving.out_of_fold:
+        validation = serving.unseen(candidate.tested_on)
     if not task.labels.can_evaluate(validation):
         return []
     metrics = task.evaluator.metrics

@@ -88,8 +88,11 @@ class Evaluator(ABC, Generic[P]):
         """Choose the calibration from the validation split. `settings` is the config's `evaluate` section."""
         return eval_set.calibration
 
-    def fit_to_features(self, training: np.ndarray, validation: np.ndarray) -> Calibration:
-        """Where the network `has_vector_head`, from those vectors. Each name starts with FROM_FEATURES."""
+    def fit_to_features(self, training: np.ndarray, validation: np.ndarray | None, folds: np.ndarray) -> Calibration:
+        """Where the network `has_vector_head`, from those vectors. Each name starts with FROM_FEATURES.
+
+        Without `validation`, the `folds` of the training vectors take its place.
+        """
         return {}
 
     def scorer(self, spec: ModelSpec) -> Scorer | None:

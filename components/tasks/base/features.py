@@ -35,23 +35,26 @@ class VectorFeatures:
         self._policy = "mixed_bfloat16" if is_quicker and not tf.config.list_physical_devices("GPU") else "float32"
         self._known = store.load(self._key) if store else {}
 
-    def of(self, examples: Sequence[Example]) -> np.ndarray:
-        """[examples, width]"""
-        missing = list({_id(one): one for one in examples if _id(one) not in self._known}.values())
+    def of(self, examples: Sequence[Example], view: int = 0) -> np.ndarray:
+        """[examples, width]. View 0 is the whole image, and each other one a fixed random crop in another light."""
+        ids = [f"{one.record.id}:{one.record.reduced_side}" + (f":{view}" if view else "") for one in examples]
+        missing = {id_: one for id_, one in zip(ids, examples, strict=True) if id_ not in self._known}
         if missing:
-            new = dict(zip(map(_id, missing), self._computed(missing), strict=True))
+            new = dict(zip(missing, self._computed(list(missing.values()), view), strict=True))
             self._known |= new
             if self.store:
                 self.store.add(self._key, new)
-        return np.stack([self._known[_id(example)] for example in examples])
+        return np.stack([self._known[id_] for id_ in ids])
 
-    def _computed(self, examples: list[Example]) -> Iterator[np.ndarray]:
+    def _computed(self, examples: list[Example], view: int) -> Iterator[np.ndarray]:
         modality = self.network.modality
 
+        def canvas(example: Example) -> np.ndarray:
+            stored = modality.stored(self.packs, example.record)
+            return modality.on_canvas(_view(stored, example, view) if view else stored)
+
         def canvases(start: int) -> np.ndarray:
-            own = [
-                modality.on_canvas(modality.stored(self.packs, one.record)) for one in examples[start : start + BATCH]
-            ]
+            own = list(map(canvas, examples[start : start + BATCH]))
             return np.stack(own + own[-1:] * (BATCH - len(own)))
 
         starts = range(0, len(examples), BATCH)
@@ -76,9 +79,25 @@ class VectorFeatures:
                 weights = google_crc32c.extend(weights, array.tobytes())
         inputs = (spec.backbone, spec.input_size, spec.preprocess, spec.decoding, spec.grey, spec.statistics)
         return content_id(
-            repr([weights, inputs, self._policy, __version__, tf.__version__, Image.__version__]).encode()
+            repr(
+                [
+                    weights,
+                    inputs,
+                    self._backbone.output.shape,
+                    self._policy,
+                    __version__,
+                    tf.__version__,
+                    Image.__version__,
+                ]
+            ).encode()
         )
 
 
-def _id(example: Example) -> str:
-    return f"{example.record.id}:{example.record.reduced_side}"
+def _view(image: Image.Image, example: Example, view: int) -> Image.Image:
+    generator = np.random.default_rng([view, int(example.record.id, 16)])
+    side = generator.uniform(0.5, 0.8)
+    corner = generator.uniform(0, 1 - side, 2)
+    box = np.concatenate([corner, corner + side]) * (image.size * 2)
+    gains = np.exp(generator.normal(0, 0.15) + generator.normal(0, 0.06, 3))
+    crop = image.resize(image.size, Image.Resampling.BILINEAR, tuple(box))
+    return crop.convert("RGB", tuple(np.eye(3, 4).ravel() * gains.repeat(4)))

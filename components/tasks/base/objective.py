@@ -9,7 +9,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from convpipe.components.data.examples import Example
+from convpipe.components.data.examples import Example, Index
+from convpipe.components.tasks.base.cross_validation import CrossValidation
+from convpipe.components.tasks.base.features import VectorFeatures
 from convpipe.components.tasks.base.network import Network, Tensors
 from convpipe.components.tasks.base.spec import ModelSpec
 from convpipe.components.transforms.base import View
@@ -48,6 +50,10 @@ class Objective(ABC, Generic[N]):
     def initialise(self, model: keras.Model, examples: Sequence[Example], features: HeadInputs) -> bool:
         """Set weights straight from the data, before the first step. True if the model is then worth validating."""
         return bool(self.spec.inherited)
+
+    def refit(self, model: keras.Model, index: Index, vectors: VectorFeatures) -> CrossValidation | None:
+        """Where no step was taken, fit the head as well as it can be. It may use the splits in `index.drawn`."""
+        return None
 
     def epoch_order(self, examples: Sequence[Example], generator: np.random.Generator) -> np.ndarray:
         """The numbers of the examples that one epoch shows, in order. All epochs are equally long."""

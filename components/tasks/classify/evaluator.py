@@ -7,7 +7,7 @@ import numpy as np
 from convpipe.components.data.examples import Example
 from convpipe.components.metrics import classification
 from convpipe.components.metrics.comparison import Scorecard
-from convpipe.components.metrics.intervals import bootstrap
+from convpipe.components.metrics.intervals import bootstrap, wilson
 from convpipe.components.metrics.values import ClassMetrics, Metrics
 from convpipe.components.tasks.base.evaluator import EvalSet, Evaluator, MetricSet
 from convpipe.components.tasks.base.prediction import Calibration
@@ -43,7 +43,11 @@ class ClassEvaluator(Evaluator[Classification]):
         }
 
     def intervals(self, eval_set: EvalSet[Classification]) -> dict[str, tuple[float, float]]:
-        return bootstrap(Scores.of(eval_set).metrics, len(eval_set.examples))
+        scores = Scores.of(eval_set)
+        intervals, metrics = bootstrap(scores.metrics, len(scores.truth)), scores.metrics()
+        counts = np.unique(scores.truth, return_counts=True)[1]
+        worth = {"accuracy": counts.sum(), "balanced_accuracy": len(counts) ** 2 / np.sum(1 / counts)}  # in examples
+        return intervals | {name: wilson(metrics[name], float(count)) for name, count in worth.items()}
 
     def scorecard(self, eval_set: EvalSet[Classification], classes: list[str]) -> Scorecard:
         return scorecard(eval_set, classes)
@@ -54,8 +58,8 @@ class ClassEvaluator(Evaluator[Classification]):
     def rank(self, metrics: Metrics) -> list[float]:
         return [metrics[self.metrics.monitor], -metrics["log_loss"]]
 
-    def fit_to_features(self, training: np.ndarray, validation: np.ndarray) -> Calibration:
-        return fit_unfamiliar(training, validation)
+    def fit_to_features(self, training: np.ndarray, validation: np.ndarray | None, folds: np.ndarray) -> Calibration:
+        return fit_unfamiliar(training, validation, folds)
 
     def default_calibration(self, classes: list[str]) -> Calibration:
         return calibration.uncalibrated(len(classes))

@@ -10,13 +10,14 @@ import tensorflow as tf
 
 from convpipe.components.data.examples import Example
 from convpipe.components.metrics.calibration import balancing_weights, fit_temperature
-from convpipe.components.models.assembly import HEAD
+from convpipe.components.ops.probe import Probe
 from convpipe.components.tasks.base.network import Tensors
-from convpipe.components.tasks.base.objective import DefaultRecipe, HeadInputs, Losses, Objective
+from convpipe.components.tasks.base.objective import DefaultRecipe, Losses
 from convpipe.components.tasks.base.spec import ModelSpec
 from convpipe.components.tasks.classify.models import ClassifierDetails
 from convpipe.components.tasks.classify.network import Classifier
-from convpipe.components.tasks.classify.probing import PROBE_EXAMPLES, probe_classes, some_of_each_class
+from convpipe.components.tasks.classify.probed import ProbedObjective
+from convpipe.components.tasks.classify.probing import PROBE_EXAMPLES
 from convpipe.components.transforms.base import View
 
 LEAST_SIGNAL_STEPS = 1000
@@ -25,7 +26,7 @@ LABEL_SMOOTHING = 0.05
 PROBE_SCALE = 10.0  # about what turns a probe's outputs into logits
 
 
-class CrossEntropy(Objective[Classifier]):
+class CrossEntropy(ProbedObjective[Classifier]):
     def __init__(self, network: Classifier) -> None:
         super().__init__(network)
         self._class_counts = self.spec.details.as_type(ClassifierDetails).class_counts
@@ -34,18 +35,9 @@ class CrossEntropy(Objective[Classifier]):
     def recipe(self, examples: Sequence[Example], device: str) -> DefaultRecipe:
         return classifier_recipe(self.spec, len(examples), device)
 
-    def initialise(self, model: keras.Model, examples: Sequence[Example], features: HeadInputs) -> bool:
-        """Fit the head to the pretrained features; a random head's first gradients would damage them."""
-        if not self.spec.pretrained and self.spec.inherited is None:
-            return False
-        if self.spec.inherited == self.spec.classes and len(examples) > PROBE_EXAMPLES:
-            return True  # the parent's head has learnt from more images than a new one would
-        chosen = some_of_each_class(examples, PROBE_EXAMPLES)
-        probe = probe_classes(features(chosen)[0], chosen, self.spec.classes)
-        truth = self._numbers(chosen)
-        scale = PROBE_SCALE / fit_temperature(truth, PROBE_SCALE * probe.out_of_fold, balancing_weights(truth))
-        model.get_layer(HEAD).set_weights([scale * probe.kernel, scale * probe.bias])
-        return True
+    def to_logits(self, probe: Probe, examples: Sequence[Example]) -> tuple[float, float]:
+        truth = self._numbers(examples)
+        return PROBE_SCALE / fit_temperature(truth, PROBE_SCALE * probe.out_of_fold, balancing_weights(truth)), 0
 
     def epoch_order(self, examples: Sequence[Example], generator: np.random.Generator) -> np.ndarray:
         """Each class comes as often as `_shares` says. With equal classes, that is every example once."""

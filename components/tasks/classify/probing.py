@@ -10,7 +10,7 @@ from convpipe.components.data.examples import Example
 from convpipe.components.metrics import classification
 from convpipe.components.metrics.calibration import balancing_weights
 from convpipe.components.metrics.multilabel import average_precision
-from convpipe.components.ops.probe import Probe, fit_probe
+from convpipe.components.ops.probe import Probe, Score, fit_probe
 
 PROBE_EXAMPLES = 4000
 
@@ -34,15 +34,17 @@ def truth_of(examples: Sequence[Example], classes: Sequence[str]) -> np.ndarray:
     return truth
 
 
-def probe_classes(features: np.ndarray, examples: Sequence[Example], classes: Sequence[str]) -> Probe:
-    """Its score is the balanced accuracy, or for several labels the mean AP."""
+def probe_classes(
+    features: np.ndarray, examples: Sequence[Example], classes: Sequence[str], augmented: Sequence[np.ndarray] = ()
+) -> Probe:
+    truth = truth_of(examples, classes)
+    weights = None if examples[0].labels.tags is not None else balancing_weights(truth.argmax(axis=1))
+    return fit_probe(features, truth, scorer(examples, classes), weights, augmented, [one.group for one in examples])
+
+
+def scorer(examples: Sequence[Example], classes: Sequence[str]) -> Score:
+    """The balanced accuracy of a probe's outputs, or for several labels their mean AP."""
     truth = truth_of(examples, classes)
     if examples[0].labels.tags is not None:
-        return fit_probe(features, truth, lambda outputs: float(np.nanmean(average_precision(truth, outputs))))
-    numbers = truth.argmax(axis=1)
-    return fit_probe(
-        features,
-        truth,
-        lambda outputs: classification.balanced_accuracy(numbers, outputs.argmax(axis=1)),
-        balancing_weights(numbers),
-    )
+        return lambda outputs: float(np.nanmean(average_precision(truth, outputs)))
+    return lambda outputs: classification.balanced_accuracy(truth.argmax(axis=1), outputs.argmax(axis=1))

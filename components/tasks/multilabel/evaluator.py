@@ -98,8 +98,8 @@ class TagEvaluator(Evaluator[Tags]):
     def rank(self, metrics: Metrics) -> list[float]:
         return [metrics[self.metrics.monitor], -metrics["log_loss"]]
 
-    def fit_to_features(self, training: np.ndarray, validation: np.ndarray) -> Calibration:
-        return fit_unfamiliar(training, validation)
+    def fit_to_features(self, training: np.ndarray, validation: np.ndarray | None, folds: np.ndarray) -> Calibration:
+        return fit_unfamiliar(training, validation, folds)
 
     def default_calibration(self, classes: list[str]) -> Calibration:
         return {"thresholds": [0.5] * len(classes)}

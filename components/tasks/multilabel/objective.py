@@ -10,16 +10,17 @@ import tensorflow as tf
 
 from convpipe.components.data.examples import Example
 from convpipe.components.metrics.calibration import fit_sigmoids
-from convpipe.components.models.assembly import HEAD
+from convpipe.components.ops.probe import Probe
 from convpipe.components.tasks.base.network import Tensors
-from convpipe.components.tasks.base.objective import DefaultRecipe, HeadInputs, Losses, Objective
+from convpipe.components.tasks.base.objective import DefaultRecipe, Losses
 from convpipe.components.tasks.classify.objective import classifier_recipe
-from convpipe.components.tasks.classify.probing import PROBE_EXAMPLES, probe_classes, some_of_each_class, truth_of
+from convpipe.components.tasks.classify.probed import ProbedObjective
+from convpipe.components.tasks.classify.probing import truth_of
 from convpipe.components.tasks.multilabel.network import Tagger
 from convpipe.components.transforms.base import View
 
 
-class BinaryCrossEntropy(Objective[Tagger]):
+class BinaryCrossEntropy(ProbedObjective[Tagger]):
     def recipe(self, examples: Sequence[Example], device: str) -> DefaultRecipe:
         usual = classifier_recipe(self.spec, len(examples), device)
         if usual.trains_head_only or not self.spec.pretrained:
@@ -27,17 +28,8 @@ class BinaryCrossEntropy(Objective[Tagger]):
         # Such labels are often small marks, which features that were learnt on whole objects must first come to see.
         return replace(usual, epochs=2 * usual.epochs, backbone_rate=0.5)
 
-    def initialise(self, model: keras.Model, examples: Sequence[Example], features: HeadInputs) -> bool:
-        """Fit the head to the pretrained features, and scale each label's output to a logit."""
-        if not self.spec.pretrained and self.spec.inherited is None:
-            return False
-        if self.spec.inherited == self.spec.classes and len(examples) > PROBE_EXAMPLES:
-            return True
-        chosen = some_of_each_class(examples, PROBE_EXAMPLES)
-        probe = probe_classes(features(chosen)[0], chosen, self.spec.classes)
-        scales, shifts = fit_sigmoids(truth_of(chosen, self.spec.classes), probe.out_of_fold)
-        model.get_layer(HEAD).set_weights([scales * probe.kernel, scales * probe.bias + shifts])
-        return True
+    def to_logits(self, probe: Probe, examples: Sequence[Example]) -> tuple[np.ndarray, np.ndarray]:
+        return fit_sigmoids(truth_of(examples, self.spec.classes), probe.out_of_fold)
 
     def targets(self, examples: Sequence[Example], views: Sequence[View]) -> dict[str, np.ndarray]:
         return {"labels": truth_of(examples, self.spec.classes).astype(np.float32)}
