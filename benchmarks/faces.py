@@ -4,37 +4,24 @@ python benchmarks/faces.py DATA [--losses triplet pairs arcface] [--set KEY=VALU
 """
 
 import argparse
-from collections import defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from pretrained_faces import embeddings, gallery_rates
 
 import convpipe
 from convpipe.components.data.examples import Index
-from convpipe.components.tasks.face.thresholds import threshold_for
 from convpipe.pipeline.config import parse_overrides
 
-SEEDS, GALLERIES = 3, 200
+SEEDS = 3
 
 
-def gallery_rates(result, data):
-    """Over random galleries: how the other photos of the enrolled, and those of the strangers, are answered."""
+def on_test_people(result, data):
     model, examples = convpipe.load(result.export), Index.load(Path(result.stages[1]["path"])).split("test")
-    vectors = np.array([answer["embedding"] for answer in model.predict([Path(data, one.name) for one in examples])])
     people = np.unique([one.labels.identity for one in examples], return_inverse=True)[1]
-    generator, rates = np.random.default_rng(0), defaultdict(list)
-    for _ in range(GALLERIES):
-        enrolled = generator.permutation(people.max() + 1)[: (people.max() + 1) // 2]
-        photos = [generator.choice(np.flatnonzero(people == person)) for person in enrolled]
-        similarity = vectors @ vectors[photos].T
-        named = similarity.max(axis=1) >= threshold_for(model.manifest.calibration, len(photos))
-        right, known = enrolled[similarity.argmax(axis=1)] == people, np.isin(people, enrolled)
-        probes = known & ~np.isin(np.arange(len(people)), photos)
-        rates["enrolled: right"].append((named & right)[probes].mean())
-        rates["enrolled: wrong"].append((named & ~right)[probes].mean())
-        rates["strangers: named"].append(named[~known].mean())
-    return {"test people": people.max() + 1} | {name: np.mean(values) for name, values in rates.items()}
+    vectors = embeddings(model, [Path(data, one.name) for one in examples])
+    return {"test people": people.max() + 1} | gallery_rates(vectors, people, model.calibration)
 
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -52,7 +39,7 @@ for loss in options.losses:
             rows.append(
                 {"validation auc": result.validation_metrics["auc"], "train seconds": result.stages[4]["seconds"]}
                 | result.metrics
-                | gallery_rates(result, options.data)
+                | on_test_people(result, options.data)
             )
     for name in rows[0]:
         values = [row[name] for row in rows]

@@ -68,7 +68,7 @@ def used_modules(stage: Stage, run: Run, workspace: Workspace) -> set[str]:
         roots += PUBLIC
 
     unused = {one for name in references.keys() - parts for one in references[name]} | set(task.commands)
-    unused |= set(READY_MADE.values())
+    unused |= {READY_MADE, task.annotator, *task.pretrained.values()}
     unused |= set(READERS.values()) - {unpacker}
     unused |= {one.module for one in FORMATS.values()} - {FORMATS[name].module for name in run.config.export.portable}
     other_tasks = tuple(f"convpipe.components.tasks.{name}." for name in TASKS if name != task.name)

@@ -1,17 +1,22 @@
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
+from importlib.metadata import files
 from pathlib import Path
 
 import pytest
 from made_up import QUICK, write_classes
 from made_up_boxes import SCENES, SMALL, write_layout
+from platformdirs import user_cache_path
 
 import convpipe
 from convpipe.components.runtime.startup import start_tensorflow
 
 os.environ["XDG_CONFIG_HOME"] = tempfile.mkdtemp()  # face models keep a secret there
+os.environ.setdefault("HF_HOME", str(user_cache_path("huggingface")))  # its downloads outlive the tests
+os.environ["XDG_CACHE_HOME"] = tempfile.mkdtemp()
 start_tensorflow()  # before any test module imports it, so that it is set up as the command sets it up
 
 SHARED = (Path(__file__).resolve().parents[2] / "shared" / "data").resolve()
@@ -40,6 +45,14 @@ def imagenet():
             unavailable(str(error))
 
     return fetch
+
+
+@pytest.fixture(scope="session")
+def face_weights(shared, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("weights")
+    shutil.copy(shared / "yunet/weights.safetensors", folder)
+    shutil.copy(next(file.locate() for file in files("face_recognition_models") if "resnet" in file.name), folder)
+    return folder
 
 
 @pytest.fixture(autouse=True)

@@ -20,7 +20,14 @@ from convpipe.components.tasks import task_named
 from convpipe.components.tasks.base.spec import ModelSpec
 from convpipe.components.tasks.face.labels import identity_of
 
-FACE = {"task": "face", "model.backbone": "resnet8", "model.input_size": 16, "train.steps": 40, "train.batch_size": 16}
+FACE = {
+    "task": "face",
+    "model.name": "triplet",
+    "model.backbone": "resnet8",
+    "model.input_size": 16,
+    "train.steps": 40,
+    "train.batch_size": 16,
+}
 FACE |= {"data.splits": {"validation": 0.35}}  # with only a few people there, the threshold is cautious
 
 

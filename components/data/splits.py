@@ -46,7 +46,8 @@ def assign(groups: Sequence[Group], shares: Shares, seed: int) -> dict[str, Spli
     for _, keys in sorted(members.items(), key=lambda item: (-len(item[1]), item[0])):
         _top_up(splits, keys, "test", _least(len(keys), test, fewest))
         _top_up(splits, keys[::-1], "validation", _least(len(keys), validation, fewest))
-        _top_up_train(splits, keys, _least(len(keys), 1 - test - validation, 1))
+        least = _least(len(keys), 1 - test - validation, 1)
+        _top_up_train(splits, keys, least if has_classes else min(least, max(1, len(keys) - 2 * fewest)))
     return splits
 
 
@@ -55,7 +56,7 @@ def _place(key: str, seed: int) -> float:
 
 
 def _least(count: int, share: float, fewest: int) -> int:
-    return max(fewest if count >= 3 * fewest else 1, round(WELL_SHORT * share * count)) if share else 0
+    return max(fewest if count > 2 * fewest else 1, round(WELL_SHORT * share * count)) if share else 0
 
 
 def _top_up(splits: dict[str, Split], nearest_first: list[str], split: Split, least: int) -> None:

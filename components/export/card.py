@@ -58,7 +58,7 @@ def _escaped(text: str) -> str:
 def _origin(manifest: Manifest) -> str:
     source = architecture_named(manifest.spec.backbone).pretrained
     if manifest.spec.weights == "imagenet" and source:
-        return f"{source.repository}. Licence: {source.licence}"
+        return f"{source.file.source}. Licence: {source.licence}"
     if manifest.spec.weights == "file":
         return "a file that the user gave, under its own licence"
     return "not pretrained; no licence applies"

@@ -48,6 +48,7 @@ class ConvertedGraph:
 
     def __init__(self, run: Runner, model: Model) -> None:
         self._run, self.fit = run, model.graph.fit
+        self.scan: Any = getattr(model.graph, "scan", None)
         self._names = np.array([*(name.encode() for name in model.classes), b""], object)  # -1 is no class
 
     def answer(self, canvases: np.ndarray, sizes: np.ndarray) -> dict[str, np.ndarray]:
@@ -65,12 +66,12 @@ def write_portable(name: str, model: Model, data: HeldOutData, folder: Path) -> 
         stored, model.task.network(model.spec), model.calibration | read_feature_calibration(model.path)
     )
     some = sorted(data.validation, key=lambda example: example.record.id)[:QUANTISATION_SAMPLES]
-    samples = [_graph_inputs(model.prepare(one)) for one in data.values(some, model)] if target.int8 else None
+    samples = [_graph_inputs(model.fit(one)) for one in data.values(some, model)] if target.int8 else None
     content = runtime.convert(graph, samples)
     run = runtime.runner(content)
     converted = Predictor(ConvertedGraph(run, model), model.spec, model.calibration)
 
-    batch, gap = list(map(model.prepare, _oblong(list(data.values(some[:PARITY_SAMPLES], model)), model))), None
+    batch, gap = list(map(model.fit, _oblong(list(data.values(some[:PARITY_SAMPLES], model)), model))), None
     if not target.int8:
         gap = check_parity(
             model.task, converted.run_batch(batch), model.run_batch(batch), f"{name} model", "SavedModel"

@@ -24,6 +24,12 @@ class LazyInput:
     load: Callable[[], np.ndarray]
     name: str = ""  # its path inside the folder that was given
 
+    @property
+    def title(self) -> str:
+        """How its line of text starts."""
+        places = (f" {part} {self.origin[part]}" for part in ("frame", "line", "row") if part in self.origin)
+        return f"{self.origin['path']}{''.join(places)}"
+
     def attempt(self) -> tuple[np.ndarray | None, str | None]:
         """The values, or else the cause."""
         try:

@@ -8,6 +8,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Annotated, Any
 
+from platformdirs import user_cache_path
 from pydantic import Field
 
 from convpipe.components.checksums import verify_checksums, write_checksums
@@ -15,8 +16,10 @@ from convpipe.components.data.examples import Split, content_id
 from convpipe.components.errors import Damaged, InputError, require_known
 from convpipe.components.files import read_cache, read_json, write_json, write_packed
 from convpipe.components.metrics.values import ClassMetrics, Metrics
+from convpipe.components.tasks import TASKS
 from convpipe.components.tasks.base.prediction import Calibration
 from convpipe.components.tasks.base.spec import ModelSpec
+from convpipe.components.version import __version__
 
 FORMAT_VERSION = 2
 # TensorFlow and TensorFlow Serving leave this folder of a SavedModel alone.
@@ -25,8 +28,9 @@ TRAINED_ON = Path("assets.extra/trained_on.txt")
 CHECKSUMS = Path("assets.extra/checksums.json")
 FEATURES = Path("assets.extra/features.json.gz")  # the calibration that is FROM_FEATURES
 CARD = "MODEL_CARD.md"
-READY_MADE = {"pretrained:imagenet": "convpipe.components.export.pretrained:imagenet"}
-KERAS_FILE = "model.keras"
+READY_MADE = "convpipe.components.export.pretrained:ready_made"
+PRETRAINED = {f"pretrained:{name}": one for task in TASKS.values() for name, one in task.pretrained.items()}
+KERAS_FILE, LOCATOR_FILE = "model.keras", "locator.keras"
 GRAPH_FILES = ("saved_model.pb", "variables/")
 SAVED_MODEL = "saved_model"  # its folder in the artifact of the export stage
 REMEDY = "Use another version, or restore this one. In a serving folder, `convpipe rollback` serves the one before."
@@ -96,11 +100,11 @@ def read_feature_calibration(export: Path) -> Calibration:
         return read_json(export / FEATURES, Calibration) if (export / FEATURES).exists() else {}
 
 
-def load_keras_model(export: Path) -> Any:
+def load_keras_model(export: Path, file: str = KERAS_FILE) -> Any:
     import keras
 
-    with reading(export, KERAS_FILE):
-        return keras.saving.load_model(export / KERAS_FILE, compile=False)
+    with reading(export, file):
+        return keras.saving.load_model(export / file, compile=False)
 
 
 def read_trained_on(export: Path) -> set[str]:
@@ -120,9 +124,13 @@ def versions(serving: Path) -> dict[int, Path]:
 
 
 def find_export(path: Path) -> Path:
-    """`path` is an export, or a serving folder, whose newest version is meant, or one of `READY_MADE`."""
+    """`path` is an export, or a serving folder, whose newest version is meant, or one of `PRETRAINED`."""
     if str(path).startswith("pretrained:") and not path.exists():
-        return Path(resolve_name(READY_MADE[require_known("model", str(path), READY_MADE)])())
+        name = require_known("model", str(path), PRETRAINED)
+        folder = user_cache_path("convpipe") / "pretrained" / __version__ / name.partition(":")[2]
+        if not folder.exists():
+            resolve_name(READY_MADE)(name, folder)
+        return folder
     for candidate in (path, *list(versions(path).values())[-1:]):
         if (candidate / MANIFEST).is_file():
             return candidate

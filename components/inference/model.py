@@ -12,7 +12,7 @@ from PIL import Image
 from convpipe.components.inference.inputs import Input, LazyInput, open_all
 from convpipe.components.inference.manifest import GRAPH_FILES, Manifest, find_export, read_trained_on, reading
 from convpipe.components.inference.predictor import Predictor, Prepared
-from convpipe.components.runtime.startup import start_tensorflow
+from convpipe.components.runtime.startup import least_batch, start_tensorflow
 from convpipe.components.tasks.base.prediction import Prediction
 
 
@@ -28,10 +28,8 @@ class PredictResult:
         return self.input.origin | (self.prediction.to_json(threshold) if self.prediction else {"error": self.error})
 
     def to_line(self, threshold: float | None) -> str:
-        origin = self.input.origin
-        place = "".join(f" {part} {origin[part]}" for part in ("frame", "line", "row") if part in origin)
         text = self.prediction.caption(threshold) if self.prediction else f"error: {self.error}"
-        return f"{origin['path']}{place}  {text}"
+        return f"{self.input.title}  {text}"
 
 
 class Model(Predictor):
@@ -86,4 +84,7 @@ def _load_graph(export: Path) -> Any:
     with reading(export, *GRAPH_FILES), TemporaryDirectory() as folder:
         link = Path(folder, "export")
         link.symlink_to(export.resolve())
-        return tf.saved_model.load(str(link))
+        graph = tf.saved_model.load(str(link))
+    for variable in getattr(graph, "least_batch", ()):  # format 1 always doubles a lone image
+        variable.assign(least_batch())
+    return graph

@@ -27,12 +27,16 @@ class Graph(Protocol):
     def answer(self, canvases: np.ndarray, sizes: np.ndarray, /) -> Mapping[str, Any]:
         """The export's outputs, one row a canvas."""
 
+    def scan(self, image: np.ndarray, /) -> Mapping[str, Any]:
+        """The outputs for one image to which the task's `MultiPass` applies."""
+
 
 class Prepared(NamedTuple):
     """One input, resized for the network."""
 
     canvas: np.ndarray
     size: tuple[int, ...]  # the original's height and width
+    outputs: Outputs | None = None  # of an image that took several passes, and so joins no batch
 
 
 class Predictor:
@@ -40,13 +44,23 @@ class Predictor:
         self.graph, self.spec, self.calibration = graph, spec, calibration
         self.task, self.classes = task_named(spec.task), spec.classes
         self.modality = self.task.preprocessor.serving_modality(spec)
+        self.multi_pass = self.task.preprocessor.multi_pass(spec)
 
     def prepare(self, values: np.ndarray) -> Prepared:
+        if self.multi_pass and self.multi_pass.applies(*values.shape[:2]):
+            outputs = {name: np.asarray(x)[()] for name, x in self.graph.scan(values).items()}
+            return Prepared(np.zeros(0), values.shape[:2], outputs)
+        return self.fit(values)
+
+    def fit(self, values: np.ndarray) -> Prepared:
         return Prepared(np.asarray(self.graph.fit(values[None]))[0], values.shape[:2])
 
     def run_batch(self, batch: Sequence[Prepared]) -> list[Outputs]:
-        canvases, sizes = zip(*batch, strict=True)
-        return unbatch(self.graph.answer(np.stack(canvases, dtype=np.float32), np.array(sizes, np.int32)))
+        rows: Iterator[Outputs] = iter(())
+        if waiting := [one for one in batch if one.outputs is None]:
+            canvases, sizes, _ = zip(*waiting, strict=True)
+            rows = iter(unbatch(self.graph.answer(np.stack(canvases, dtype=np.float32), np.array(sizes, np.int32))))
+        return [one.outputs or next(rows) for one in batch]
 
     def run(self, items: Iterable[tuple[T, Prepared | None]]) -> Iterator[tuple[T, Outputs]]:
         """Each tag with its outputs, in order. An item without an input keeps its place, and gets no outputs."""

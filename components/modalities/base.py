@@ -21,7 +21,8 @@ from convpipe.components.transforms.base import Sample, Transform, View
 if TYPE_CHECKING:
     import tensorflow as tf
 
-    Predict = Callable[[tf.Tensor, tf.Tensor], dict[str, tf.Tensor]]  # from canvases and their original sizes
+    # From canvases, their original sizes, and perhaps a function that decodes the input of some number in full.
+    Predict = Callable[..., dict[str, tf.Tensor]]
     Endpoint = tuple[Callable[[tf.Tensor], dict[str, tf.Tensor]], tf.TensorSpec]
 
 

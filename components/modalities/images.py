@@ -122,19 +122,18 @@ class Images(Modality):
     def endpoints(self, fit: Callable[[tf.Tensor], tf.Tensor], predict: Predict) -> dict[str, Endpoint]:
         import tensorflow as tf
 
-        from convpipe.components.ops import graph_decoding
-
         def from_pixels(images: tf.Tensor) -> dict[str, tf.Tensor]:
             shape = tf.shape(images)
-            return predict(fit(images), tf.tile(shape[None, 1:3], [shape[0], 1]))
+            return predict(fit(images), tf.tile(shape[None, 1:3], [shape[0], 1]), lambda number: images[number])
 
         def prepare(data: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            image = graph_decoding.decode(data, self.decoding)
+            image = self._graph_decode(data)
             return fit(image[None])[0], tf.shape(image)[:2]
 
         def from_bytes(image_bytes: tf.Tensor) -> dict[str, tf.Tensor]:
             signature = tf.TensorSpec(self.shape), tf.TensorSpec([2], tf.int32)
-            return predict(*tf.map_fn(prepare, image_bytes, fn_output_signature=signature, parallel_iterations=4))
+            canvases, sizes = tf.map_fn(prepare, image_bytes, fn_output_signature=signature, parallel_iterations=4)
+            return predict(canvases, sizes, lambda number: self._graph_decode(image_bytes[number]))
 
         return {
             "serving_default": (from_bytes, tf.TensorSpec([None], tf.string, "image_bytes")),

@@ -6,6 +6,8 @@ from typing import Any
 
 from convpipe.components.errors import InputError, require_known, suggest
 from convpipe.components.models.applications import APPLICATION_NAMES
+from convpipe.components.models.pinned import DLIB_RESNET, on_hub
+from convpipe.components.models.weight_files import WeightFile
 from convpipe.components.runtime.startup import start_tensorflow
 
 CUSTOM = "custom"  # the network that `model.layers` lists
@@ -16,14 +18,14 @@ IMAGENET_TERMS = "trained on ImageNet-1k, whose images have their own terms"
 
 @dataclass(frozen=True)
 class Pretrained:
-    """Weights on the Hugging Face Hub. The setting `imagenet` means these, whatever they were trained on."""
+    """The setting `imagenet` means these weights, whatever they were trained on."""
 
-    repository: str
-    revision: str = "main"
+    file: WeightFile
     classifier: str | None = "fc"  # the name of its layer for ImageNet's classes
     licence: str = f"Apache-2.0; {IMAGENET_TERMS}"
     mean: tuple[float, ...] = (0.485, 0.456, 0.406)
     deviation: tuple[float, ...] = (0.229, 0.224, 0.225)
+    reader: str = "safetensors.numpy:load_file"  # from the file's path to its tensors, as PyTorch lays them out
 
 
 @dataclass(frozen=True)
@@ -44,11 +46,6 @@ class Architecture:
 
 
 def _resnets() -> dict[str, Architecture]:
-    revisions = {
-        18: "491b427b45c94c7fb0e78b5474cc919aff584bbf",
-        34: "0e8757122c4c09b15fb9300c0fd09b3fe89e28bf",
-        50: "767268603ca0cb0bfe326fa87277f19c419566ef",
-    }
     table = {}
     for family, skips in (("resnet", True), ("plain", False)):
         for depth in (8, 20, 32, 56, 110):
@@ -57,7 +54,7 @@ def _resnets() -> dict[str, Architecture]:
                 "convpipe.components.models.resnet:small_resnet", 32, None, options
             )
         for depth in (18, 34, 50, 101, 152):
-            weights = Pretrained(f"timm/resnet{depth}.a1_in1k", revisions.get(depth, "main")) if skips else None
+            weights = Pretrained(on_hub(f"timm/resnet{depth}.a1_in1k")) if skips else None
             options = {"depth": depth, "skips": skips}
             table[f"{family}{depth}"] = Architecture(
                 "convpipe.components.models.resnet:resnet", 224, weights, options, likes_bfloat16=True
@@ -65,17 +62,23 @@ def _resnets() -> dict[str, Architecture]:
     return table
 
 
-_VGG16 = Pretrained(
-    "timm/vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f", "head.fc", f"BSD-3-Clause; {IMAGENET_TERMS}"
-)
-_INCEPTION = Pretrained(
-    "timm/inception_v3.tv_in1k", "393d84cc85c467d8fbc0dc81a65c04e87a32572c", mean=(0.5,) * 3, deviation=(0.5,) * 3
-)
-_MOBILENET = Pretrained("timm/mobilenetv3_large_100.ra_in1k", "96f46a1c52932f27492dff66c72378eb99b443a7", "classifier")
+_VGG16 = Pretrained(on_hub("timm/vgg16.tv_in1k"), "head.fc", f"BSD-3-Clause; {IMAGENET_TERMS}")
+_INCEPTION = Pretrained(on_hub("timm/inception_v3.tv_in1k"), mean=(0.5,) * 3, deviation=(0.5,) * 3)
+_MOBILENET = Pretrained(on_hub("timm/mobilenetv3_large_100.ra_in1k"), "classifier")
 
 
-def _dinov2(size: str, revision: str, width: int, depth: int) -> Architecture:
-    weights = Pretrained(f"facebook/dinov2-{size}", revision, None, "Apache-2.0; trained on LVD-142M, without labels")
+_DLIB = Pretrained(
+    DLIB_RESNET,
+    None,
+    "CC0; trained on about 3 million faces from FaceScrub, VGG Face and the web",
+    mean=(122.782 / 255, 117.001 / 255, 104.298 / 255),
+    deviation=(256 / 255,) * 3,
+    reader="convpipe.components.models.dlib_resnet:read_tensors",
+)
+
+
+def _dinov2(size: str, width: int, depth: int) -> Architecture:
+    weights = Pretrained(on_hub(f"facebook/dinov2-{size}"), None, "Apache-2.0; trained on LVD-142M, without labels")
     return Architecture(
         "convpipe.components.models.dinov2:dinov2",
         120,
@@ -135,14 +138,17 @@ ARCHITECTURES = {
     "mobilenetv3": Architecture(
         "convpipe.components.models.mobilenet:mobilenetv3", 224, _MOBILENET, images_only=True, likes_bfloat16=True
     ),
-    "dinov2_small": _dinov2("small", "ed25f3a31f01632728cabb09d1542f84ab7b0056", 384, 12),
-    "dinov2_base": _dinov2("base", "f9e44c814b77203eaa57a6bdbbd535f21ede1415", 768, 12),
-    "dinov2_large": _dinov2("large", "main", 1024, 24),
+    "dlib_resnet": Architecture(
+        "convpipe.components.models.dlib_resnet:dlib_resnet", 150, _DLIB, smallest_size=150, images_only=True, rate=0.03
+    ),
+    "dinov2_small": _dinov2("small", 384, 12),
+    "dinov2_base": _dinov2("base", 768, 12),
+    "dinov2_large": _dinov2("large", 1024, 24),
 }
 ARCHITECTURES["dinov2_mobilenet"] = Architecture(
     "convpipe.components.models.dinov2_mobilenet:dinov2_mobilenet",
     262,
-    Pretrained("facebook/dinov2-small, timm/mobilenetv3_large_100.ra_in1k", classifier=None),
+    Pretrained(WeightFile("facebook/dinov2-small, timm/mobilenetv3_large_100.ra_in1k"), classifier=None),
     smallest_size=56,
     size_step=28,
     images_only=True,
@@ -180,7 +186,7 @@ def architecture_named(name: str) -> Architecture:
     if not is_architecture(name):
         raise InputError(f"Unknown model '{name}'. {suggest(name, [*ARCHITECTURES, *APPLICATION_NAMES])}")
     if name.startswith(APPLICATIONS):
-        weights = Pretrained(name, licence=f"as Keras states for that model; {IMAGENET_TERMS}")
+        weights = Pretrained(WeightFile(name), licence=f"as Keras states for that model; {IMAGENET_TERMS}")
         return Architecture("", 224, weights, smallest_size=75, images_only=True)
     return Architecture("", 64, rate=0.4)
 

@@ -16,6 +16,7 @@ from convpipe.components.models.fused_layers import (
     TokenDense,
     VolumeConv,
 )
+from convpipe.components.runtime.startup import least_batch
 
 
 def fuse_layers(model: keras.Model, pair: type[ConvNorm] = ConvNorm) -> keras.Model:
@@ -45,26 +46,29 @@ def any_size(model: keras.Model) -> keras.Model:
     return keras.models.clone_model(model, input_tensors=free, clone_function=lambda layer: layer)
 
 
-def fused(model: keras.Model, pair: type[ConvNorm] = ConvNorm) -> Callable[..., Any]:
+def fused(model: keras.Model, pair: type[ConvNorm] = ConvNorm, least: tf.Variable | None = None) -> Callable[..., Any]:
     """The fused model, for TensorFlow to run. Call it as the model: with images, and perhaps `training`."""
-    fused_model = fuse_layers(model, pair)
+    return at_least(fuse_layers(model, pair), least)
+
+
+def at_least(model: keras.Model, least: tf.Variable | None = None) -> Callable[..., Any]:
+    """The model, with a lone image repeated to a batch of `least`, or else of this machine's `least_batch`."""
 
     def run(inputs: Any, training: bool = False) -> Any:
         first = tf.nest.flatten(inputs)[0]
         if (first.shape[0] or 0) > 1:
-            return fused_model(inputs, training=training)
-        # On AVX2 processors, TensorFlow 2.22's oneDNN convolves a batch of one image with a reference kernel that is
-        # over 100 times slower, so a lone image goes through twice.
+            return model(inputs, training=training)
         count = tf.shape(first)[0]
-        padded = tf.nest.map_structure(lambda x: tf.concat([x, x[: tf.maximum(2 - count, 0)]], axis=0), inputs)
-        return tf.nest.map_structure(lambda output: output[:count], fused_model(padded, training=training))
+        missing = tf.maximum((least_batch() if least is None else least) - count, 0)
+        padded = tf.nest.map_structure(lambda x: tf.concat([x, x[:missing]], axis=0), inputs)
+        return tf.nest.map_structure(lambda output: output[:count], model(padded, training=training))
 
     return run
 
 
-def folded(model: keras.Model) -> Callable[..., Any]:
+def folded(model: keras.Model, least: tf.Variable | None = None) -> Callable[..., Any]:
     """As `fused`, with the weights as they are now."""
-    return fused(model, FoldedConv)
+    return fused(model, FoldedConv, least)
 
 
 def _fused_class(layer: layers.Layer, x: Any) -> type[FusedLayer] | None:

@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from pkgutil import resolve_name
 
 import keras
 import numpy as np
-from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
-from safetensors.numpy import load_file
 
 from convpipe.components.errors import InputError
-from convpipe.components.models import architecture_named
+from convpipe.components.models import Pretrained, architecture_named
 from convpipe.components.models.dinov2 import in_our_names
 from convpipe.components.models.vgg import WINDOW
+from convpipe.components.models.weight_files import fetch
 
 TORCH_NAMES = {
     "kernel": "weight",
@@ -27,22 +27,25 @@ TORCH_NAMES = {
 def load_weights(layers: Mapping[str, keras.Layer], architecture: str, weights: str) -> None:
     """Fill every layer from `weights`: "imagenet", or the path of a safetensors file with its makers' names."""
     parts = architecture_named(architecture).parts or (architecture,)
-    tensors: dict[str, np.ndarray] = {}
+    source, tensors = architecture_named(architecture).pretrained, dict[str, np.ndarray]()
     for path in map(download, parts) if weights == "imagenet" else [Path(weights)]:
         try:
-            tensors |= load_file(path)
+            tensors |= resolve_name(source.reader if source and weights == "imagenet" else Pretrained.reader)(path)
         except SafetensorError as error:
             raise InputError(f"{path}: not a safetensors file ({error}). Download it again.") from error
     if "patches" in layers and "embeddings.cls_token" in tensors:
         tensors = in_our_names(tensors, *layers["patches"].output.shape[1:3])
+    assign_tensors(layers, tensors, f"{path}: not the weights of {architecture}")
+
+
+def assign_tensors(layers: Mapping[str, keras.Layer], tensors: Mapping[str, np.ndarray], complaint: str) -> None:
     for own, layer in layers.items():
         for variable in layer.weights:
             name = f"{own}.{TORCH_NAMES.get(variable.name)}"
             value = _to_keras_layout(tensors[name], layer) if name in tensors else None
             if value is None or value.shape != tuple(variable.shape):
                 raise InputError(
-                    f"{path}: no tensor '{name}' that fits {architecture}. "
-                    "Name the architecture that these weights were made for."
+                    f"{complaint}: no tensor '{name}' that fits. Name the network that they were made for."
                 )
             variable.assign(value)
 
@@ -71,11 +74,4 @@ def download(architecture: str) -> Path:
     source = architecture_named(architecture).pretrained
     if source is None:
         raise InputError(f"{architecture} has no ImageNet weights. Set model.weights=none, or choose another model.")
-    try:
-        return Path(hf_hub_download(source.repository, "model.safetensors", revision=source.revision))
-    except Exception as error:  # the client lets its HTTP library's errors through
-        raise InputError(
-            f"The pretrained weights of {architecture} could not be downloaded from huggingface.co/{source.repository} "
-            f"({type(error).__name__}). Check the connection; or fetch model.safetensors on another machine and set "
-            "model.weights to its path; or set model.weights=none to start from random weights."
-        ) from error
+    return fetch(source.file, remedy="; or set model.weights=none to start from random weights")

@@ -67,13 +67,17 @@ def box_iou(a: ArrayLike, b: ArrayLike, kind: str = "iou") -> np.ndarray:
 
 
 def non_max_suppression(
-    boxes: ArrayLike, scores: ArrayLike, classes: ArrayLike | None = None, threshold: float = 0.5
+    boxes: ArrayLike,
+    scores: ArrayLike,
+    classes: ArrayLike | None = None,
+    threshold: float = 0.5,
+    most: int | None = None,
 ) -> np.ndarray:
     """The numbers of the boxes to keep, best first. A box goes if its IoU with a kept one of its class is higher."""
-    corners, kept = _as_boxes(boxes), []
+    corners, kept = _as_boxes(boxes), list[int]()
     groups = np.zeros(len(corners)) if classes is None else np.asarray(classes)
     left = np.argsort(-np.asarray(scores, float), kind="stable")
-    while len(left):
+    while len(left) and len(kept) != most:
         best, left = left[0], left[1:]
         kept.append(best)
         left = left[(groups[left] != groups[best]) | (iou(corners[left], corners[best]) <= threshold)]

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from convpipe.components.errors import InputError
+from convpipe.components.runtime.devices import cpu_has
 
 
 @cache
@@ -56,3 +58,13 @@ def quiet_logging() -> Iterator[None]:
     finally:
         logging.disable(disabled)
         root.handlers = handlers
+
+
+def least_batch() -> int:
+    """On x86 processors without AVX-512, TensorFlow 2.22's oneDNN convolves a batch of one image with a reference
+    kernel that is over 100 times slower. There a lone image goes through twice."""
+    import tensorflow as tf
+
+    is_slow = platform.machine().lower() in ("x86_64", "amd64") and not cpu_has("avx512f")
+    is_limited = "ONEDNN_MAX_CPU_ISA" in os.environ
+    return 2 if (is_slow or is_limited) and not tf.config.get_visible_devices("GPU") else 1

@@ -4,8 +4,10 @@ import re
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -31,8 +33,9 @@ DRAWN_SIDE = 1600
 
 
 class Server:
-    def __init__(self, folder: Path, most_bytes: int) -> None:
+    def __init__(self, folder: Path, most_bytes: int, gallery: Path | None = None) -> None:
         self.repository, self.body_reader = ModelRepository(folder), BodyReader(most_bytes)
+        self.annotator = gallery and _annotator(self.repository.current.model, gallery)
         self.monitoring = ServerMetrics(self.repository)
         self.handler = RequestHandler(self.monitoring.batches.observe)
 
@@ -98,6 +101,8 @@ class Server:
             if version.model.task.prediction.is_image and not draws:
                 return Response(outputs["image_bytes"], headers=_headers(version), media_type="image/png")
             prediction = version.model.task.prediction.of(outputs)
+            if annotate := self.annotator:
+                prediction = await self.handler.off_loop(partial(annotate, version.model, prediction))
             described = prediction.to_json(threshold)
             if draws:
                 described |= await self.handler.off_loop(lambda: _drawn(version.model, data, prediction, threshold))
@@ -124,6 +129,14 @@ class Server:
         stop.set()
         watcher.join()
         self.handler.close()
+
+
+def _annotator(model: Model, gallery: Path) -> Any:
+    if not model.task.annotator:
+        raise InputError(f"--gallery: a model of the task '{model.task.name}' has no use for one. Leave it out.")
+    annotator = resolve_name(model.task.annotator)(gallery)
+    annotator.check(model)
+    return annotator
 
 
 def _check_parameters(request: Request, *known: str) -> None:

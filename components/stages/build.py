@@ -97,7 +97,7 @@ def run(
 
     facts = [["model", spec.title], ["start", start], ["input", size], ["weights", built.count_params()]]
     if spec.weights == "imagenet" and (source := architecture_named(spec.backbone).pretrained):
-        facts.append(["source", f"{source.repository} ({source.licence})"])
+        facts.append(["source", f"{source.file.source} ({source.licence})"])
     layers = [
         [row.name, row.kind, " x ".join(map(str, row.output)), row.parameters, row.multiply_adds]
         for row in summarise(built, spec.backbone)

@@ -35,8 +35,8 @@ MOST_SEARCHED = 5000  # training images, for label errors
 def run(job: Job, evaluate: Settings) -> Summary:
     index, spec = load_unseen_index(job), load_spec(job)
     task, cross_validation = task_named(spec.task), load_cross_validation(job)
-    evaluator, calibration = task.evaluator, task.evaluator.default_calibration(spec.classes)
-    model = keras.saving.load_model(job.inputs["train"] / KERAS_FILE, compile=False)
+    evaluator, model = task.evaluator, keras.saving.load_model(job.inputs["train"] / KERAS_FILE, compile=False)
+    calibration = evaluator.default_calibration(spec.classes) | task.network(spec).known_calibration(model)
     graph = ServingGraph(model, spec, calibration)
     remembering = RememberingGraph(graph) if graph.network.has_vector_head else graph
     pooled = cross_validation.splits if cross_validation else []

@@ -108,7 +108,7 @@ def _learnable(examples: list[Example], task: Task, order: list[str], findings: 
     classes = in_order(trained, order)
     index = Index(task.labels.restrict(examples, classes), findings, classes)
     for split in SPLITS:
-        if not task.labels.can_evaluate(index.split(split)):
+        if not (task.labels.can_train if split == "train" else task.labels.can_evaluate)(index.split(split)):
             raise InputError(f"too few labelled images are left for the {split} split. {task.labels.requirement}")
     task.labels.check_classes(classes)
     return index

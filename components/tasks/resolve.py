@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import keras
 import numpy as np
@@ -80,7 +81,7 @@ def _of_task(
         modality=record.modality,
         channels=record.channels,
         layers=settings.layers or [],
-        options=task.models.options.model_validate(settings.options).model_dump(mode="json"),
+        options=_with_defaults(task, settings.options),
     )
 
 
@@ -107,4 +108,8 @@ def _continued_spec(
     )
     known = [name for name in spec.classes if name in parent.classes and spec.has_method_of(parent)]
     spec = replace(spec, weights=parent.weights, grey=parent.grey, statistics=parent.statistics, details=details)
-    return replace(spec, inherited=known, continues=same and spec.options == parent.options)
+    return replace(spec, inherited=known, continues=same and spec.options == _with_defaults(task, parent.options))
+
+
+def _with_defaults(task: Task, options: dict[str, Any]) -> dict[str, Any]:
+    return task.models.options.model_validate(options).model_dump(mode="json")

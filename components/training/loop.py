@@ -1,6 +1,7 @@
 """The training loop. It sees an objective and its phases, never a particular task."""
 
 import math
+import operator
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -221,7 +222,9 @@ class Loop:
         state.validations.append(result)
         self.log(result)
         state.recent_losses = {}
-        if state.best is None or self.evaluator.rank(metrics) >= self.evaluator.rank(state.best.metrics):
+        # Among equals the later is kept, but the weights that training began with must be beaten.
+        is_better = operator.ge if state.best and state.best.step else operator.gt
+        if state.best is None or is_better(self.evaluator.rank(metrics), self.evaluator.rank(state.best.metrics)):
             state.best, self.best = result, self.average
         loss = f"loss {sum(result.losses.values()):.3f}, " if result.losses else ""
         figure = f"{self.evaluator.metrics.monitor} {metrics[self.evaluator.metrics.monitor]:.3f}"

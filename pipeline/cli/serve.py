@@ -17,11 +17,12 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes any that is free.")] = 8501,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="The server asks for no password.")] = "127.0.0.1",
     max_mib: Annotated[float, typer.Option(min=0.001, metavar="N", help="The largest body of a request.")] = 32,
+    gallery: Annotated[Path | None, typer.Option(metavar="FILE", help="For faces: answer with its names.")] = None,
 ) -> None:
     """Answer over HTTP, in TensorFlow Serving's protocol and on a page. New versions are loaded as they appear."""
     require_extra("serve", "convpipe serve")
     if not ServingFolder(folder).exports():
-        find_export(folder)  # it names what is wrong
+        folder = find_export(folder)  # a pretrained model; or else it names what is wrong
     listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     try:
@@ -35,7 +36,7 @@ def serve(
 
     from convpipe.components.server.app import Server
 
-    server = Server(folder, int(max_mib * 2**20))
+    server = Server(folder, int(max_mib * 2**20), gallery)
     listener.listen(2048)
     address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
     progress.say(f"Serving version {server.repository.current.number} of '{server.repository.name}' at {address}")

@@ -38,6 +38,9 @@ class LabelHandler(ABC):
         """Raise InputError if nothing can be learnt from these."""
         return
 
+    def can_train(self, examples: Sequence[Example]) -> bool:
+        return self.can_evaluate(examples)
+
     def can_evaluate(self, examples: Sequence[Example]) -> bool:
         """Whether the metrics are defined for these."""
         return bool(examples)

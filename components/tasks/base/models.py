@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from convpipe.components.data.examples import Example, Finding
+from convpipe.components.data.storage.packs import Packs
 from convpipe.components.errors import InputError, require_known
 from convpipe.components.models import FIXED, architecture_named, is_architecture, require_architecture
 from convpipe.components.models.settings import ModelSettings
@@ -26,6 +27,7 @@ class Trials(Protocol):
     """What the networks that some settings describe would do. Nothing is trained."""
 
     served: ModelSettings | None  # the network and the input size of the model in service
+    packs: Packs
     has_time: bool  # the user gave a budget in minutes
 
     @property

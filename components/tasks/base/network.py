@@ -13,7 +13,7 @@ from convpipe.components.models.assembly import BackboneSpec, assemble
 from convpipe.components.models.blocks import Features
 from convpipe.components.models.fusion import fused
 from convpipe.components.ops.canvas import Canvas
-from convpipe.components.tasks.base.prediction import CLASS_OUTPUTS
+from convpipe.components.tasks.base.prediction import CLASS_OUTPUTS, Calibration
 from convpipe.components.tasks.base.spec import ModelSpec
 
 Tensors = dict[str, tf.Tensor]
@@ -45,6 +45,18 @@ class Network(ABC):
     def output_names(self, layer: str) -> Sequence[Hashable] | None:
         """What each channel of an output layer means, so that a warm start can match them. None: they never change."""
         return None
+
+    def known_calibration(self, model: keras.Model) -> Calibration:
+        """What was measured elsewhere for these very weights, if they are still the pretrained ones."""
+        return {}
+
+    def locator(self) -> keras.Model | None:
+        """A second, fixed model that finds what this one is to look at, for a `MultiPass`."""
+        return None
+
+    def locate(self, locator: Any, images: tf.Tensor) -> tf.Tensor:
+        """Rows of what the `locator` finds in a batch of one image of any size."""
+        raise NotImplementedError
 
     def preprocess(self, canvases: Any) -> Any:
         """Apply the config's `preprocess` filters."""

@@ -9,6 +9,7 @@ from convpipe.components.data.examples import Example
 from convpipe.components.figures.values import array_picture
 from convpipe.components.modalities import MODALITIES
 from convpipe.components.modalities.base import Modality
+from convpipe.components.tasks.base.multi_pass import MultiPass
 from convpipe.components.tasks.base.spec import ModelSpec
 from convpipe.components.transforms.base import Sample, View
 
@@ -26,6 +27,10 @@ class Preprocessor:
     def serving_modality(self, spec: ModelSpec) -> Modality:
         """The same for the export."""
         return self.modality(spec)
+
+    def multi_pass(self, spec: ModelSpec) -> MultiPass | None:
+        """For the images that one pass of the network cannot answer."""
+        return None
 
     def sample(self, example: Example, image: Any, classes: list[str]) -> Sample:
         """The image with whatever an augmentation has to move."""

@@ -36,8 +36,15 @@ class Task:
         reporter: Part = "convpipe.components.tasks.base.reporter:Reporter",
         settings: Mapping[str, type[Settings]] | None = None,
         commands: Sequence[str] = (),
+        pretrained: Mapping[str, str] | None = None,
+        annotator: str = "",
     ) -> None:
-        """`settings` adds keys to sections of the config, and `commands` are "module:function" for the command line."""
+        """`settings` adds keys to sections of the config, and `commands` are "module:function" for the command line.
+
+        `pretrained` are models that need no training, by name; each function gives a model and its spec. `annotator`
+        is the class that adds names from a gallery to the server's predictions.
+        """
+        self.pretrained, self.annotator = pretrained or {}, annotator
         self.name, self.settings, self.commands = name, settings or {}, commands
         self.parts = {
             "labels": labels,

@@ -12,4 +12,5 @@ TASK = Task(
     evaluator="convpipe.components.tasks.classify.evaluator:ClassEvaluator",
     reporter="convpipe.components.tasks.classify.reporter:ClassReporter",
     settings={"evaluate": RecallSettings},
+    pretrained={"imagenet": "convpipe.components.tasks.classify.pretrained:imagenet"},
 )

@@ -13,4 +13,6 @@ TASK = Task(
     reporter="convpipe.components.tasks.face.reporter:FaceReporter",
     settings={"evaluate": FaceEvaluateSettings},
     commands=["convpipe.components.tasks.face.commands.faces:faces"],
+    pretrained={"faces": "convpipe.components.tasks.face.pretrained:faces"},
+    annotator="convpipe.components.tasks.face.commands.naming:Namer",
 )

@@ -69,7 +69,10 @@ class VerificationEvaluator(Evaluator[Embedding]):
         self, eval_set: EvalSet[Embedding], training: Sequence[Example], settings: FaceEvaluateSettings
     ) -> Calibration:
         pairs, count = pairs_of(eval_set), len(set(identity_list(eval_set.examples)))
-        calibration = thresholds.calibrate(pairs.similarity[~pairs.same], count, settings.false_accepts)
+        impostors = pairs.similarity[~pairs.same & (pairs.similarity != 0)]  # a photo without a face gives 0
+        calibration = thresholds.calibrate(
+            impostors if len(impostors) else np.zeros(1), count, settings.false_accepts, eval_set.calibration
+        )
         basis = progress.counted(count, "validation identity")
         progress.note(f"two photos match from a similarity of {calibration['threshold']:.3f}, by {basis}")
         return calibration

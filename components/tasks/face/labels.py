@@ -2,18 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from convpipe.components.data.examples import Example, Finding, Labels, content_id
+from convpipe.components.modalities.base import Modality
 from convpipe.components.tasks.base.labels import Checked, LabelHandler
+from convpipe.components.tasks.base.multi_pass import MultiPass
 from convpipe.components.tasks.base.preprocessor import Preprocessor
+from convpipe.components.tasks.base.spec import ModelSpec
+from convpipe.components.tasks.face.crops import FaceCrops
+from convpipe.components.tasks.face.finding import FacePasses
+from convpipe.components.transforms.base import Sample
 
 
 class IdentityLabels(LabelHandler):
     label_type = "classify"
     has_identities = True
     requirement = (
-        "Each split takes two identities of its own, one of them with two photos. Add some, or raise data.splits."
+        "Training takes five identities, since validation and test each need two, with two photos. Add some, or "
+        "raise data.splits. For people, `convpipe faces enroll` needs no training."
     )
 
     def validate(self, examples: Sequence[Example]) -> Checked:
@@ -22,6 +29,9 @@ class IdentityLabels(LabelHandler):
             replace(one, labels=Labels(identity=identity_of(one.labels.name))) for one in examples if one.labels.name
         ]
         return kept, [Finding("orphan", example.name, message) for example in examples if not example.labels.name]
+
+    def can_train(self, examples: Sequence[Example]) -> bool:
+        return bool(examples)  # pretrained weights need none
 
     def can_evaluate(self, examples: Sequence[Example]) -> bool:
         return 2 <= len(set(identity_list(examples))) < len(examples)
@@ -35,6 +45,16 @@ class FacePreprocessor(Preprocessor):
         "rotate",
         {"colour_jitter": {"brightness": 0.3, "contrast": 0.3, "saturation": 0.3}},
     ]
+
+    def modality(self, spec: ModelSpec) -> Modality:
+        usual = super().modality(spec)
+        return FaceCrops(usual.size, decoding=usual.decoding) if spec.options.get("people") else usual
+
+    def multi_pass(self, spec: ModelSpec) -> MultiPass | None:
+        return FacePasses(spec.input_size, spec.options["embedding_size"]) if spec.options.get("people") else None
+
+    def sample(self, example: Example, image: Any, classes: list[str]) -> Sample:
+        return Sample(image, *image.size)
 
 
 def identity_of(name: str) -> str:

@@ -5,14 +5,19 @@ from functools import cached_property
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 from keras import KerasTensor, layers
 
+from convpipe.components.models import yunet
 from convpipe.components.models.assembly import HEAD
 from convpipe.components.models.blocks import Features
 from convpipe.components.tasks.base.network import Network, Tensors
-from convpipe.components.tasks.face.models import FaceDetails
+from convpipe.components.tasks.base.prediction import Calibration
+from convpipe.components.tasks.face.finding import CANDIDATES
+from convpipe.components.tasks.face.models import FOR_PEOPLE, FaceDetails
 from convpipe.components.tasks.face.settings import FaceOptions
+from convpipe.components.tasks.face.thresholds import pretrained_calibration
 
 GRID = 5
 JOINED, UNIT, CENTRES = f"{HEAD}.joined", f"{HEAD}.pair", f"{HEAD}.centres"
@@ -29,9 +34,25 @@ class Embedder(Network):
     def identity_numbers(self) -> dict[str | None, int]:
         return {identity: n for n, identity in enumerate(self.spec.details.as_type(FaceDetails).identities)}
 
+    @property
+    def knows_faces(self) -> bool:
+        """The backbone's vector is an embedding already."""
+        return self.spec.backbone == FOR_PEOPLE and self.spec.weights == "imagenet"
+
     def head(self, features: Features) -> Any:
-        embedding = layers.Dense(self.options.embedding_size, name=HEAD)(_whole_and_parts(features))
-        return layers.UnitNormalization(name=f"{HEAD}.unit")(embedding)
+        start = "identity" if self.knows_faces else "glorot_uniform"
+        dense = layers.Dense(self.options.embedding_size, kernel_initializer=start, name=HEAD)
+        return layers.UnitNormalization(name=f"{HEAD}.unit")(dense(_whole_and_parts(features)))
+
+    def known_calibration(self, model: keras.Model) -> Calibration:
+        is_untrained = self.knows_faces and np.array_equal(model.get_layer(HEAD).kernel, np.eye(128))
+        return pretrained_calibration() if is_untrained and self.options.people else {}
+
+    def locator(self) -> keras.Model | None:
+        return yunet.yunet(yunet.weights_path()) if self.options.people else None
+
+    def locate(self, locator: Any, images: tf.Tensor) -> tf.Tensor:
+        return yunet.locate(locator, images, CANDIDATES)
 
     def postprocess(
         self, model: keras.Model, outputs: Any, sizes: tf.Tensor, calibration: Mapping[str, Any]

@@ -19,6 +19,7 @@ from convpipe.components.tasks.face.projection import discriminants
 from convpipe.components.transforms.base import View
 
 FITTED_EXAMPLES = 3000
+FEWEST_IDENTITIES = 3  # from fewer, nothing is learnt that holds for others
 ARCFACE_SCALE = 24.0
 
 
@@ -32,15 +33,20 @@ class EmbeddingObjective(Objective[Embedder]):
     def recipe(self, examples: Sequence[Example], device: str) -> DefaultRecipe:
         epochs = default_epochs(self.spec, len(examples), device, 300, 20, from_scratch=4)
         size = self.network.options.photos_each * (32 if device == "gpu" else 12)
+        if self.spec.pretrained and len(self.network.identity_numbers) < FEWEST_IDENTITIES:
+            return DefaultRecipe(0, size, 2e-3, 0.05, trains_head_only=True)
+        if self.network.knows_faces:  # its backbone has seen far more people than any user has
+            return DefaultRecipe(epochs, size, 2e-3, 0.05, head_rate=3, trains_head_only=True)
         return DefaultRecipe(epochs, size, 2e-3, 0.05, head_rate=0.1)
 
     def initialise(self, model: keras.Model, examples: Sequence[Example], features: HeadInputs) -> bool:
         """Fit the head to the pretrained features, so that it ignores what differs between photos of one identity."""
-        if self.spec.continues or not self.spec.pretrained:
-            return self.spec.continues
+        is_few = len(self.network.identity_numbers) < FEWEST_IDENTITIES
+        if self.spec.continues or self.network.knows_faces or is_few or not self.spec.pretrained:
+            return self.spec.continues or self.spec.pretrained
         chosen = sorted(examples, key=lambda one: (one.labels.identity, one.record.id))[:FITTED_EXAMPLES]
         head = model.get_layer(HEAD)
-        ends = np.cumsum([part.shape[1] for part in model.get_layer(JOINED).input])
+        ends = np.cumsum([part.shape[1] for part in tf.nest.flatten(model.get_layer(JOINED).input)])
         parts = np.split(_from_features(model, head.input, features(chosen)), ends[:-1], axis=1)
         head.set_weights(discriminants(parts, self._numbers(chosen), head.units))
         return True

@@ -4,7 +4,7 @@ import numpy as np
 
 from convpipe.components.data.storage.packs import Packs
 from convpipe.components.figures import charts
-from convpipe.components.figures.blocks import Block, PictureGrid, picture
+from convpipe.components.figures.blocks import Block, PictureGrid, picture, table
 from convpipe.components.figures.drawing import side_by_side
 from convpipe.components.tasks.base.evaluator import EvalSet
 from convpipe.components.tasks.base.reporter import Reporter
@@ -39,7 +39,11 @@ class FaceReporter(Reporter[Embedding]):
                 pictures.append(picture(side_by_side(*(packs.thumbnail(one.record, 160) for one in both)), caption))
             return PictureGrid(title, pictures, "A wrong label shows here first.", 250)
 
+        missed = [
+            [one.name] for one, own in zip(eval_set.examples, eval_set.predictions, strict=True) if own.count == 0
+        ]
         return [
+            table("Photos in which no face was found", [], missed, "They match nobody, and count so."),
             PictureGrid("Pairs", curves, "No identity here was trained on.", charts.WIDTH),
             gallery("Two identities that look most alike", np.flatnonzero(~pairs.same)),
             gallery("One identity that looks least alike", np.flatnonzero(pairs.same)[::-1]),

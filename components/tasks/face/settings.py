@@ -8,6 +8,7 @@ from convpipe.components.settings import Settings
 
 
 class FaceOptions(Settings):
+    people: bool | None = None  # it finds and aligns the faces itself
     embedding_size: int = Field(128, ge=2, le=2048)
     photos_each: int = Field(4, ge=2, le=32)  # K
     margin: float | None = Field(None, gt=0, le=2)

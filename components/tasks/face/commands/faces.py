@@ -1,19 +1,25 @@
 from collections import Counter
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from PIL import Image
 
 from convpipe.components.data.secrets import SECRETS, Secrets
 from convpipe.components.errors import InputError
+from convpipe.components.figures.drawing import with_caption
 from convpipe.components.files import workspace_path
 from convpipe.components.inference.drawings import Drawings
 from convpipe.components.tasks.face.commands.gallery import editing, reading
 from convpipe.components.tasks.face.commands.pair_file import score_pairs
 from convpipe.components.tasks.face.commands.recogniser import Recogniser, exports_of
+from convpipe.components.tasks.face.prediction import Match, in_words, with_faces
 from convpipe.components.terminal.options import JsonOption, ModelArgument, WorkspaceOption
 from convpipe.components.terminal.output import print_facts, print_json, print_rows
 from convpipe.components.terminal.progress import counted, printable
+
+READY = "pretrained:faces"
 
 GalleryArgument = Annotated[Path, typer.Argument(metavar="GALLERY", help="A file.")]
 NameArgument = Annotated[str, typer.Argument(metavar="NAME")]
@@ -48,12 +54,15 @@ def enroll(
     path: GalleryArgument,
     name: NameArgument,
     inputs: PhotosArgument,
-    model: Annotated[Path | None, typer.Option("--model", metavar="MODEL", help="For a new gallery.")] = None,
+    model: Annotated[
+        Path | None, typer.Option("--model", metavar="MODEL", help=f"For a new gallery. Default: {READY}.")
+    ] = None,
     detector: Detector = None,
     landmarks: Aligner = None,
     as_json: JsonOption = False,
 ) -> None:
     """Add photos of a person. One is enough, and nothing is trained."""
+    model = model or (None if path.exists() else Path(READY))
     with editing(path, exports_of(model=model, detector=detector, landmarks=landmarks)) as gallery:
         name, recogniser = gallery.name_for(name), Recogniser(gallery.exports)
         for photo in recogniser.photos(inputs):
@@ -64,7 +73,11 @@ def enroll(
 
 @faces.command()
 def identify(
-    path: GalleryArgument, inputs: PhotosArgument, false_accepts: Rate = None, as_json: JsonOption = False
+    path: GalleryArgument,
+    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Images, folders of them, or videos.")],
+    draw: Annotated[Path | None, typer.Option(metavar="DIR", help="Write each input with the names there.")] = None,
+    false_accepts: Rate = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Name each face, one line each. A stranger is "not recognised"."""
     with reading(path) as gallery:
@@ -72,22 +85,20 @@ def identify(
             raise InputError(f"{path}: nobody is enrolled. Use `convpipe faces enroll` first.")
         recogniser = Recogniser(gallery.exports)
     threshold, readable = recogniser.threshold(len(gallery.names), false_accepts), False
-    for photo in recogniser.photos(inputs):
-        values, error = photo.attempt()
-        readable, results = readable or values is not None, list[dict[str, Any]]()
-        for crop in [] if values is None else recogniser.crops(values):
-            name, similarity = gallery.nearest(recogniser.embed(crop))
-            result = {
-                "name": name if similarity >= threshold else None,
-                "similarity": similarity,
-                "threshold": threshold,
-            }
-            results.append(result | ({"box": crop.box} if crop.box else {}))
-        for result in results or [{"error": error or "no face was found"}]:
-            if as_json:
-                print_json(photo.origin | result)
-            else:
-                print(printable(f"{photo.origin['path']}  {_in_words(result)}"))
+    with closing(Drawings(draw, inputs)) if draw else nullcontext() as drawings:
+        for photo in recogniser.photos(inputs):
+            values, error = photo.attempt()
+            readable, found = readable or values is not None, [] if values is None else recogniser.faces(values)
+            results = [
+                gallery.match(face.embedding, threshold) | ({"box": face.box} if face.box else {}) for face in found
+            ]
+            for result in results or [{"error": error or "no face was found"}]:
+                if as_json:
+                    print_json(photo.origin | result)
+                else:
+                    print(printable(f"{photo.title}  {_in_words(result)}"))
+            if drawings and values is not None:
+                drawings.save(photo, _drawn(Image.fromarray(values), results))
     if not readable:
         raise InputError("No photo could be read. Check the paths and the files.")
 
@@ -149,4 +160,10 @@ def _in_words(result: dict[str, Any]) -> str:
     if "error" in result:
         return f"error: {result['error']}"
     place = " at [{:.0f}, {:.0f}, {:.0f}, {:.0f}]".format(*result["box"]) if "box" in result else ""
-    return f"{result['name'] or 'not recognised'} {result['similarity']:.3f}{place}"
+    return in_words(result) + place
+
+
+def _drawn(photo: Image.Image, results: list[Match]) -> Image.Image:
+    if results and "box" not in results[0]:
+        return with_caption(photo, in_words(results[0]))
+    return with_faces(photo, [result["box"] for result in results], results)

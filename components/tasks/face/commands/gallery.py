@@ -20,10 +20,11 @@ from convpipe.components.files import replacing, require_writable, to_json
 from convpipe.components.inference.manifest import MANIFEST, Manifest
 from convpipe.components.tasks.base.spec import Details
 from convpipe.components.tasks.face.commands.recogniser import ROLES
+from convpipe.components.tasks.face.prediction import Match
 
 FORMAT_VERSION = 1
 CONTENTS, EMBEDDINGS = "gallery.json", "embeddings.npy"
-PINNED = ("saved_model.pb", "variables/*")
+PINNED = ("saved_model.pb", "variables/*", "*.keras")
 MOST_BYTES = 2**32
 
 
@@ -55,9 +56,10 @@ class Gallery:
         self.embeddings = self.embeddings[np.array(self.names) != name]
         self.names = [other for other in self.names if other != name]
 
-    def nearest(self, embedding: np.ndarray) -> tuple[str, float]:
-        similarities = self.embeddings @ embedding
-        return self.names[int(similarities.argmax())], float(similarities.max())
+    def match(self, embedding: np.ndarray, threshold: float) -> Match:
+        similarities = self.embeddings @ embedding if self.names else np.array([-1.0])
+        name = self.names[int(similarities.argmax())] if similarities.max() >= threshold else None
+        return {"name": name, "similarity": float(similarities.max()), "threshold": threshold}
 
     def check_made_by(self, exports: Mapping[str, Path]) -> None:
         for role, export in exports.items():
@@ -95,7 +97,7 @@ def editing(path: Path, exports: Mapping[str, Path]) -> Iterator[Gallery]:
     """One editor at a time. With `exports`, a missing gallery is made. Nothing is written if the block raises."""
     path = path.resolve()
     if not path.exists() and "model" not in exports:
-        raise InputError(f"{path}: there is no such gallery. To make one, enrol someone with --model.")
+        raise InputError(f"{path}: there is no such gallery. `faces enroll` makes one.")
     require_writable(path.parent)
     with FileLock(path.with_name(f".{path.name}.lock")):
         if not path.exists():

@@ -38,9 +38,7 @@ def score_pairs(recogniser: Recogniser, folder: Path, file: Path, secrets: Secre
     kept = [number for number, pair in enumerate(pairs) if new.issuperset(pair)]
     if len(set(folds[kept].tolist())) < 2:
         raise InputError(f"{file}: only {len(kept)} pairs are new to the model. Give pairs of other people.")
-    vectors = {
-        one: recogniser.the_face_in(next(recogniser.photos([one.path]))) for one in {p for n in kept for p in pairs[n]}
-    }
+    vectors = {one: _largest_face(recogniser, one.path) for one in {p for n in kept for p in pairs[n]}}
     similarity, same = zip(
         *((vectors[a] @ vectors[b], a.person == b.person) for a, b in (pairs[n] for n in kept)), strict=True
     )
@@ -97,3 +95,9 @@ def _numbered_photos(folder: Path) -> dict[tuple[str, int], list[Photo]]:
             person = class_name(path.parent.name).casefold()
             found[person, int(number[0])].append(Photo(person, path))
     return found
+
+
+def _largest_face(recogniser: Recogniser, path: Path) -> np.ndarray:
+    """Zero where there is none, which matches nobody."""
+    found = recogniser.faces(next(recogniser.photos([path])).values())
+    return found[0].embedding if found else np.zeros(recogniser.models["model"].spec.options["embedding_size"])
