@@ -71,8 +71,8 @@ with TemporaryDirectory() as folder, Workspace.open(folder) as workspace:
     spec, examples = read_json(paths["build"] / MODEL_SPEC, ModelSpec), Index.load(paths["validate"]).split("train")
     task, settings = task_named(spec.task), load_config(data, overrides).train
     objective, model = task.objective(spec), keras.saving.load_model(paths["build"] / KERAS_FILE)
-    defaults, precision = objective.recipe(examples, "cpu"), hardware.fastest_precision("cpu", spec.backbone)
-    recipe = resolve(settings, defaults, len(examples), precision, architecture_named(spec.backbone).rate, "cpu")
+    defaults, fastest = objective.recipe(examples, "cpu"), hardware.fastest_precision("cpu", spec.backbone)
+    recipe = resolve(settings, defaults, len(examples), fastest, architecture_named(spec.backbone).rate, "cpu")
     augment = read_json(paths["augment"] / AUGMENTATIONS, transforms.Augmentations)
     loader, size = DataLoader(task, objective, workspace.packs, examples, augment, 0), recipe.batch_size
     list(loader.canvases(examples))  # decoded, as after the first epoch

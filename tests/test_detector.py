@@ -179,10 +179,11 @@ def examples_with(side, count, size=(1600, 1200)):
 
 
 def test_the_input_size_follows_the_boxes_and_those_still_too_small_are_reported():
-    specs = [DETECT.models.spec(ModelSettings(), examples_with(side, 3), ["a"], "cpu") for side in (400, 60, 8)]
-    assert specs[0].input_size == (192, 256) < specs[1].input_size < specs[2].input_size == (480, 640)
+    specs = [DETECT.models.spec(ModelSettings(), examples_with(side, 3), ["a"], "cpu") for side in (400, 60, 22, 4)]
+    assert specs[0].input_size == (288, 384) <= specs[1].input_size < specs[2].input_size == (480, 640)
     assert DETECT.models.findings(specs[1], examples_with(60, 3)) == []
-    assert "3 boxes will be under 6 px" in DETECT.models.findings(specs[2], examples_with(8, 3))[0].message
+    assert "3 boxes will be under 6 px" in DETECT.models.findings(specs[3], examples_with(4, 3))[0].message
+    assert [spec.details.trains_on_tiles for spec in specs] == [False, False, False, True]
 
 
 def test_hundreds_of_boxes_are_all_served_and_scored():

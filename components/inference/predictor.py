@@ -8,7 +8,6 @@ import numpy as np
 
 from convpipe.components.data.examples import Example
 from convpipe.components.data.storage.packs import Packs
-from convpipe.components.runtime.prefetch import prefetch
 from convpipe.components.tasks import task_named
 from convpipe.components.tasks.base.evaluator import EvalSet, Scorer
 from convpipe.components.tasks.base.prediction import Calibration, Outputs, unbatch
@@ -87,15 +86,6 @@ class Predictor:
         return self._eval_set(
             examples, ((values if self._scorer else None, self.prepare(values)) for values in originals)
         )
-
-    def evaluate_quickly(self, examples: Sequence[Example], packs: Packs) -> EvalSet:
-        """Predict on the canvases that training uses. No reported figure comes from these."""
-
-        def prepare(example: Example) -> tuple[None, Prepared]:
-            canvas = self.modality.on_canvas(self.modality.stored(packs, example.record))
-            return None, Prepared(canvas, (example.record.height, example.record.width))
-
-        return self._eval_set(examples, prefetch(prepare, examples))
 
     def _eval_set(self, examples: Sequence[Example], items: Iterable[tuple[Any, Prepared]]) -> EvalSet:
         predictions = []

@@ -118,7 +118,7 @@ def _check_room(x: KerasTensor, size: Size, padding: str, name: str) -> None:
     window = (size,) * len(sides) if isinstance(size, int) else size
     if len(window) != len(sides):
         raise InputError(f"The layer '{name}' has a window of {len(window)} sides, and its input has {len(sides)}.")
-    if padding == "valid" and any(side < needed for side, needed in zip(sides, window, strict=True)):
+    if padding == "valid" and any(side and side < needed for side, needed in zip(sides, window, strict=True)):
         raise InputError(
             f"The input is too small for the layer '{name}': its window is {' x '.join(map(str, window))}, and only "
             f"{' x '.join(map(str, sides))} is left there. Raise model.input_size."

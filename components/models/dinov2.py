@@ -8,6 +8,7 @@ import keras
 import numpy as np
 from keras import KerasTensor, layers, ops
 
+from convpipe.components.models.attention import attention
 from convpipe.components.models.blocks import Features, Strides, backbone, conv
 
 PATCH = 14
@@ -15,25 +16,11 @@ HEAD_WIDTH = 64
 EPSILON = 1e-6
 
 
-def attention(x: KerasTensor, name: str) -> KerasTensor:
-    """[batch, tokens, width] in and out."""
-    _, tokens, width = x.shape
-    heads = width // HEAD_WIDTH
-
-    def by_head(part: str) -> KerasTensor:
-        projected = layers.Dense(width, name=f"{name}.{part}")(x)
-        return ops.transpose(ops.reshape(projected, (-1, tokens, heads, HEAD_WIDTH)), (0, 2, 1, 3))
-
-    query, key, value = map(by_head, ("query", "key", "value"))
-    weights = ops.softmax(ops.matmul(query * HEAD_WIDTH**-0.5, ops.transpose(key, (0, 1, 3, 2))))
-    mixed = ops.reshape(ops.transpose(ops.matmul(weights, value), (0, 2, 1, 3)), (-1, tokens, width))
-    return layers.Dense(width, name=f"{name}.output")(mixed)
-
-
 def block(x: KerasTensor, name: str) -> KerasTensor:
     """LayerScale has no layer: it is folded into the dense layer before it."""
     width = x.shape[-1]
-    y = attention(layers.LayerNormalization(epsilon=EPSILON, name=f"{name}.norm1")(x), f"{name}.attention")
+    y = layers.LayerNormalization(epsilon=EPSILON, name=f"{name}.norm1")(x)
+    y = attention(y, y, y, width // HEAD_WIDTH, f"{name}.attention")
     x = layers.Add(name=f"{name}.add1")([x, y])
     y = layers.LayerNormalization(epsilon=EPSILON, name=f"{name}.norm2")(x)
     y = layers.Dense(width, name=f"{name}.fc2")(layers.Dense(4 * width, "gelu", name=f"{name}.fc1")(y))

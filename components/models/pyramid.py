@@ -40,3 +40,12 @@ def predictor(x: KerasTensor, biases: ArrayLike, name: str) -> KerasTensor:
     y = last(conv_block(x, x.shape[-1], 3, f"tower{name}"))
     last.bias.assign(biases)
     return y
+
+
+def bottom_up(levels: list[KerasTensor]) -> list[KerasTensor]:
+    """A path back up the pyramid (Liu et al., 2018): fine maps lend their edges to coarse ones."""
+    merged = levels[:1]
+    for number, x in enumerate(levels[1:], start=1):
+        below = conv_block(merged[-1], x.shape[-1], 3, f"rise{number}", stride=2)
+        merged.append(layers.Add(name=f"{HEAD}.join{number}")([x, below]))
+    return merged

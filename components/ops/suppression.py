@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from convpipe.components.ops.boxes import iou
@@ -46,7 +47,13 @@ def suppress(
     near = iou(tf.gather(apart, kept[:AVERAGED])[:, None], apart[None, :VOTERS], keras.ops) > threshold
     weights = tf.cast(near, tf.float32) * scores[:VOTERS] ** 2
     merged = weights @ boxes[:VOTERS] / tf.maximum(tf.reduce_sum(weights, axis=1, keepdims=True), 1e-12)
-    merged = tf.where((kept[:AVERAGED] < VOTERS)[:, None], merged, tf.gather(boxes, kept[:AVERAGED]))
+    # A box stays where it is if the move would bring it too near to another of its class, moved or not.
+    moved, slots = merged + tf.gather(apart - boxes, kept[:AVERAGED]), np.arange(most)
+    others = tf.concat([moved, tf.gather(apart, kept)], axis=0)
+    places = np.concatenate([slots[:AVERAGED], slots]).astype(np.int32)
+    is_other = tf.logical_and(slots[:AVERAGED, None] != places, places < found)
+    crowds = tf.reduce_any(is_other & (iou(moved[:, None], others[None], keras.ops) > threshold), axis=1)
+    merged = tf.where(((kept[:AVERAGED] < VOTERS) & ~crowds)[:, None], merged, tf.gather(boxes, kept[:AVERAGED]))
     merged = tf.concat([merged, tf.gather(boxes, kept[AVERAGED:])], axis=0)
     real = tf.range(most) < found
     return (

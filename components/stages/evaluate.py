@@ -81,7 +81,7 @@ def run(job: Job, evaluate: Settings) -> Summary:
         elif graph.network.has_vector_head:
             trained = from_logits(searched, model.get_layer(HEAD)(vectors.of(searched)))
         else:
-            trained = Predictor(remembering, spec, calibration).evaluate_quickly(searched, job.packs)
+            trained = test.subset([])
         parts = [
             trained,
             *(part for split, part in (("validation", validation), ("test", test)) if split not in pooled),

@@ -4,11 +4,14 @@ import json
 import shlex
 import time
 from dataclasses import asdict, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import keras
 import tensorflow as tf
 
 from convpipe.components import transforms
+from convpipe.components.data.examples import Index
 from convpipe.components.errors import ConvpipeError, InputError
 from convpipe.components.figures import charts
 from convpipe.components.figures.blocks import Block, PictureGrid, table
@@ -21,6 +24,7 @@ from convpipe.components.stages.stored import CROSS_VALIDATION, load_ancestry, l
 from convpipe.components.tasks import task_named
 from convpipe.components.tasks.base.features import VectorFeatures
 from convpipe.components.tasks.base.objective import Objective
+from convpipe.components.tasks.base.spec import ModelSpec
 from convpipe.components.tasks.base.task import Task
 from convpipe.components.terminal import progress
 from convpipe.components.training import hardware
@@ -35,8 +39,17 @@ from convpipe.components.training.tensorboard_log import TensorBoardLog
 
 
 def run(job: Job, seed: int, device: str, train: TrainSettings) -> Summary:
-    started = time.monotonic()
-    index, spec = load_unseen_index(job), load_spec(job)
+    started, spec = time.monotonic(), load_spec(job)
+    with TemporaryDirectory() as scratch:
+        index, packs = task_named(spec.task).preprocessor.for_training(
+            spec, load_unseen_index(job), job.packs, Path(scratch)
+        )
+        return _train(replace(job, packs=packs), index, spec, seed, device, train, started)
+
+
+def _train(
+    job: Job, index: Index, spec: ModelSpec, seed: int, device: str, train: TrainSettings, started: float
+) -> Summary:
     task, examples = task_named(spec.task), index.split("train")
     objective = task.objective(spec)
     if device == "cpu" and not train.xla if train.deterministic is None else train.deterministic:

@@ -12,6 +12,8 @@ from typing import Any, ClassVar
 import keras
 import tensorflow as tf
 
+from convpipe.components.runtime.devices import cpu_has
+
 MAX_GRADIENT_NORM = 10.0
 
 
@@ -86,7 +88,33 @@ class Adam(Optimizer):
         )
 
 
-OPTIMIZERS: dict[str, type[Optimizer]] = {"sgd": SGD, "momentum": Nesterov, "adam": Adam, "adamw": Adam}
+class Muon(Adam):
+    """Each kernel moves along its momentum made orthogonal (Jordan et al., 2024), as far as Adam would move it.
+
+    Biases, and kernels too thin for that, take Adam's step.
+    """
+
+    usual_rate, momentum, iterations, polynomial = 3, 0.9, 4, (3.4445, -4.7750, 2.0315)
+
+    def _update(self, variable: tf.Variable, gradient: tf.Tensor, rate: tf.Tensor, *slots: tf.Variable) -> None:
+        shape = math.prod(variable.shape[:-1]), variable.shape[-1] if variable.shape else 1
+        if min(shape) < 16:
+            return super()._update(variable, gradient, rate, *slots)
+        velocity = slots[0] * self.momentum + gradient
+        _assign(slots[0], velocity)
+        x, is_tall = tf.reshape(gradient + velocity * self.momentum, shape), shape[0] > shape[1]
+        x = tf.transpose(x) if is_tall else x
+        is_quicker = cpu_has("avx512_bf16") and not tf.config.get_visible_devices("GPU")
+        x = tf.cast(x / (tf.norm(x) + 1e-12), tf.bfloat16 if is_quicker else tf.float32)
+        a, b, c = self.polynomial
+        for _ in range(self.iterations):  # Newton-Schulz: all singular values go to about 1
+            gram = tf.matmul(x, x, transpose_b=True)
+            x = a * x + (b * gram + c * gram @ gram) @ x
+        x = tf.cast(tf.transpose(x) if is_tall else x, tf.float32)
+        _subtract(variable, tf.reshape(x, variable.shape) * (rate * 0.2 * max(shape) ** 0.5))
+
+
+OPTIMIZERS: dict[str, type[Optimizer]] = {"sgd": SGD, "momentum": Nesterov, "adam": Adam, "adamw": Adam, "muon": Muon}
 
 
 class LossScaling:

@@ -7,7 +7,7 @@ import keras
 from convpipe.components.errors import InputError
 from convpipe.components.models import FIXED
 from convpipe.components.models.assembly import HEAD, backbone_layers, head_layers
-from convpipe.components.models.structure import blocks_of, layers_from_stride
+from convpipe.components.models.structure import blocks_of, is_map, layers_from_stride, output_of
 from convpipe.components.tasks.base.objective import DefaultRecipe
 from convpipe.components.tasks.base.spec import ModelSpec
 from convpipe.components.training.settings import TrainSettings
@@ -37,6 +37,8 @@ def plan_phases(
         else settings.freeze
     )
     names = [name for name in _unfrozen(model, spec, freeze, defaults, device) if model.get_layer(name).weights]
+    if spec.pretrained and freeze is None and not defaults.trains_gates:
+        names = [name for name in names if is_map(output_of(model.get_layer(name)))]
     whole = Phase(
         "fine-tuning" if spec.pretrained else "training", 1 - settings.head_first, dict.fromkeys(names, factor) | head
     )

@@ -31,14 +31,15 @@ def resolve(
     # No epochs is the default only for a head that is fitted at once. Whoever says what to train wants some.
     epochs = settings.epochs or defaults.epochs or (0 if settings.freeze in (None, "backbone") else LEAST_EPOCHS)
     steps = settings.steps or math.ceil(epochs * examples / batch_size)
-    rate_factor = OPTIMIZERS[settings.optimizer].usual_rate
+    optimizer = settings.optimizer or defaults.optimizer
+    rate_factor = OPTIMIZERS[optimizer].usual_rate
     # Each step shrinks a weight by rate x decay, so a higher rate takes a lower decay.
-    usual_decay = 0.0 if settings.optimizer == "adam" else defaults.weight_decay / rate_factor
+    usual_decay = 0.0 if optimizer == "adam" else defaults.weight_decay / rate_factor
     return Recipe(
         steps=None if settings.minutes else steps,
         minutes=settings.minutes,
         batch_size=batch_size,
-        optimizer=settings.optimizer,
+        optimizer=optimizer,
         learning_rate=settings.learning_rate or defaults.learning_rate * rate_factor * rate,
         weight_decay=usual_decay if settings.weight_decay is None else settings.weight_decay,
         warmup=settings.warmup,

@@ -18,8 +18,8 @@ class TrainSettings(Settings):
     """The budget in time, for the train stage."""
     batch_size: int | None = Field(None, gt=0)
     """Of all devices and workers together. Default: by model and device."""
-    optimizer: Literal["sgd", "momentum", "adam", "adamw"] = "adamw"
-    """`momentum` is SGD with Nesterov's."""
+    optimizer: Literal["sgd", "momentum", "adam", "adamw", "muon"] | None = None
+    """`momentum` is SGD with Nesterov's. Default: `adamw`, but `muon` for `fcos`."""
     learning_rate: float | None = Field(None, gt=0)
     """The peak; pretrained layers move at a fraction of it. Default: by model and optimizer."""
     weight_decay: float | None = Field(None, ge=0)

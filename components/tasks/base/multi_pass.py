@@ -51,7 +51,7 @@ class Backend(ABC):
 
 class MultiPass(ABC):
     row_outputs: ClassVar[tuple[str, ...]]  # these have a row for each thing found, so their length varies
-    most_rows: ClassVar[int]
+    most_rows: int
     is_always: ClassVar[bool] = False  # no image gets a single pass
 
     def applies(self, height: Array, width: Array) -> Array:

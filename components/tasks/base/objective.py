@@ -30,10 +30,12 @@ class DefaultRecipe:
     learning_rate: float
     weight_decay: float
     augment_until: float = 1  # the share of the steps for which the default augmentation is on
+    optimizer: str = "adamw"
     # The rest apply to pretrained weights only.
     head_rate: float = 1  # a factor on the learning rate
     backbone_rate: float = 0.1  # likewise
     frozen_stride: int = 16  # on a CPU, blocks with a finer stride stay frozen
+    trains_gates: bool = True  # squeeze-and-excite has many weights, which an optimizer like Muon pays for
     trains_head_only: bool = False  # unless the config gives a budget, or says what to freeze
 
 

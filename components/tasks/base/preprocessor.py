@@ -1,11 +1,13 @@
 """How an example becomes the network's input."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, ClassVar
 
 from PIL import Image
 
-from convpipe.components.data.examples import Example
+from convpipe.components.data.examples import Example, Index
+from convpipe.components.data.storage.packs import Packs
 from convpipe.components.figures.values import array_picture
 from convpipe.components.modalities import MODALITIES
 from convpipe.components.modalities.base import Modality
@@ -31,6 +33,10 @@ class Preprocessor:
     def multi_pass(self, spec: ModelSpec) -> MultiPass | None:
         """For the images that one pass of the network cannot answer."""
         return None
+
+    def for_training(self, spec: ModelSpec, index: Index, packs: Packs, scratch: Path) -> tuple[Index, Packs]:
+        """The examples as training sees them, and where they are stored. The folder lasts as long as the training."""
+        return index, packs
 
     def sample(self, example: Example, image: Any, classes: list[str]) -> Sample:
         """The image with whatever an augmentation has to move."""

@@ -13,4 +13,5 @@ TASK = Task(
     reporter="convpipe.components.tasks.detect.reporter:DetectionReporter",
     settings={"evaluate": RecallSettings},
     commands=["convpipe.components.tasks.detect.commands.score:score"],
+    pretrained={"coco": "convpipe.components.tasks.detect.detr:coco"},
 )

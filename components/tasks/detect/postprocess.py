@@ -7,9 +7,7 @@ import tensorflow as tf
 from convpipe.components.ops.canvas import Canvas
 from convpipe.components.ops.suppression import each_image, suppress
 from convpipe.components.tasks.base.network import Tensors
-from convpipe.components.tasks.detect.prediction import LEAST_SCORE
-
-SUPPRESSION_IOU = 0.5
+from convpipe.components.tasks.detect.prediction import LEAST_SCORE, SUPPRESSION_IOU
 
 
 def detections(

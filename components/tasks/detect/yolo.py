@@ -13,7 +13,7 @@ from convpipe.components.models.blocks import Features
 from convpipe.components.models.pyramid import predictor, pyramid
 from convpipe.components.tasks.base.network import Network, Tensors
 from convpipe.components.tasks.detect.grid import Grid
-from convpipe.components.tasks.detect.models import AnchorDetails
+from convpipe.components.tasks.detect.models import AnchorDetails, DetectorDetails
 from convpipe.components.tasks.detect.postprocess import detections
 
 STRIDES = (8, 16, 32)
@@ -24,12 +24,20 @@ class Yolo(Network):
     needs_grid = True
 
     @cached_property
-    def details(self) -> AnchorDetails:
-        return self.spec.details.as_type(AnchorDetails)
+    def details(self) -> DetectorDetails:
+        return self.spec.details.as_type(DetectorDetails)
+
+    @property
+    def anchors(self) -> np.ndarray:
+        return np.array(self.details.as_type(AnchorDetails).anchors)
 
     @cached_property
     def grid(self) -> Grid:
-        return Grid(self.canvas.height, self.canvas.width, STRIDES, np.array(self.details.anchors))
+        return Grid(self.canvas.height, self.canvas.width, STRIDES, self.anchors)
+
+    def width(self, features: Features) -> int:
+        deepest = max((x.shape[-1] for x in features.maps.values()), default=0)
+        return 64 if deepest <= 256 and len(self.spec.classes) <= 32 else 128
 
     def output_names(self, layer: str) -> Sequence[Hashable]:
         return [(anchor, field) for anchor in range(self.grid.per_cell) for field in (*range(4), *self.spec.classes)]
@@ -43,10 +51,8 @@ class Yolo(Network):
         )
 
     def head(self, features: Features) -> list[keras.KerasTensor]:
-        deepest = max((x.shape[-1] for x in features.maps.values()), default=0)
-        width = 64 if deepest <= 256 and len(self.spec.classes) <= 32 else 128
         start = np.tile([0.0] * 4 + [math.log(FIRST_SCORE)] * len(self.spec.classes), self.grid.per_cell)
-        levels = zip(STRIDES, pyramid(features.maps, STRIDES, width), strict=True)
+        levels = zip(STRIDES, pyramid(features.maps, STRIDES, self.width(features)), strict=True)
         return [predictor(x, start, str(stride)) for stride, x in levels]
 
     def decode(self, outputs: list[tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:

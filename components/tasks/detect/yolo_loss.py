@@ -5,7 +5,7 @@ assignment; Feng et al., 2021). A slot's target score is that quality, so that s
 Only candidates are looked at, so the cost grows with the boxes, not with boxes times slots.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import keras
 import numpy as np
@@ -25,6 +25,9 @@ BOX_WEIGHT = 2.5
 OBJECT_WEIGHT = 4.0  # an object weighs as much as this many slots of background
 
 
+SideLoss = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]  # of [boxes, candidates] slots, given the [boxes, 4] truth
+
+
 class YoloObjective(Objective[Yolo]):
     def recipe(self, examples: Sequence[Example], device: str) -> DefaultRecipe:
         epochs = default_epochs(self.spec, len(examples), device, 450, 80)
@@ -35,10 +38,11 @@ class YoloObjective(Objective[Yolo]):
     def targets(self, examples: Sequence[Example], views: Sequence[View]) -> dict[str, np.ndarray]:
         """Padded to the batch's fullest image, so there is no limit on the boxes of one."""
         rows, ignored = [], []
+        grid = self.network.grid
         for shown in map(VisibleBoxes.of, views):
-            slots, eligible, reserved = self.network.grid.candidates(shown.boxes.astype(float))
+            slots, eligible, reserved = grid.candidates(shown.boxes.astype(float))
             rows.append((shown.boxes, shown.classes, slots.astype(np.int32), eligible, reserved))
-            ignored.append(self.network.grid.inside(shown.ignored))
+            ignored.append(grid.inside(shown.ignored))
         columns = zip(("boxes", "classes", "slots", "eligible", "reserved"), zip(*rows, strict=True), strict=True)
         return {name: padded(arrays) for name, arrays in columns} | {"ignored": np.stack(ignored)}
 
@@ -46,7 +50,9 @@ class YoloObjective(Objective[Yolo]):
         return yolo_losses(*self.network.decode(outputs), targets, self.network.details.class_weights)
 
 
-def yolo_losses(boxes: tf.Tensor, logits: tf.Tensor, targets: Tensors, class_weights: list[float]) -> Losses:
+def yolo_losses(
+    boxes: tf.Tensor, logits: tf.Tensor, targets: Tensors, class_weights: list[float], side_loss: SideLoss | None = None
+) -> Losses:
     """`boxes` is [batch, slots, 4] and `logits` is [batch, slots, classes]; `YoloObjective.targets` gives the rest."""
     count, classes = logits.shape[1:]
     real = tf.where(targets["classes"] >= 0)  # (image, box) of all that is not padding
@@ -71,7 +77,8 @@ def yolo_losses(boxes: tf.Tensor, logits: tf.Tensor, targets: Tensors, class_wei
     slot_weights = tf.maximum(slot_weights, tf.math.unsorted_segment_sum(weights * quality, cells, tf.size(logits)))
     class_loss = tf.nn.sigmoid_cross_entropy_with_logits(target_scores, logits)
     box_loss = 1 - ciou(predicted, truth[:, None], keras.ops)
-    return {
+    sides = {"sides": (tf.reduce_sum(weights * quality * side_loss(slots, truth)), total)} if side_loss else {}
+    return sides | {
         "class": (tf.reduce_sum(slot_weights * class_loss), total),
         "box": (BOX_WEIGHT * tf.reduce_sum(weights * quality * box_loss), total),
     }

@@ -1,0 +1,19 @@
+"""Multi-head attention (Vaswani et al., 2017), of stock layers."""
+
+from keras import KerasTensor, layers, ops
+
+
+def attention(query: KerasTensor, key: KerasTensor, value: KerasTensor, heads: int, name: str) -> KerasTensor:
+    """Each is [batch, tokens, width], and the number of tokens may be unknown."""
+    width = query.shape[-1]
+
+    def by_head(x: KerasTensor, part: str) -> KerasTensor:
+        projected = layers.Dense(width, name=f"{name}.{part}")(x)
+        split = layers.Reshape((x.shape[1] or -1, heads, width // heads), name=f"{name}.{part}.split")(projected)
+        return ops.transpose(split, (0, 2, 1, 3))
+
+    scaled, keys = by_head(query, "query") * (width // heads) ** -0.5, by_head(key, "key")
+    weights = ops.softmax(ops.matmul(scaled, ops.transpose(keys, (0, 1, 3, 2))))
+    mixed = ops.transpose(ops.matmul(weights, by_head(value, "value")), (0, 2, 1, 3))
+    joined = layers.Reshape((query.shape[1] or -1, width), name=f"{name}.join")(mixed)
+    return layers.Dense(width, name=f"{name}.output")(joined)
