@@ -19,7 +19,7 @@ CLIENTS = 16
 
 
 def directly(export, files, seconds):
-    signature = convpipe.load(export).graph.signatures["serving_default"]
+    signature = convpipe.load(export, "tensorflow").graph.signatures["serving_default"]
     import tensorflow as tf
 
     rates = []

@@ -30,9 +30,9 @@ def run(
         return execute(freeze(config, place), stages, place)
 
 
-def load(path: Location) -> Model:
-    """Load an export, or the newest version in a serving folder."""
-    return Model(path)
+def load(path: Location, engine: str | None = None) -> Model:
+    """Load an export, or the newest version in a serving folder, on the quickest engine or on the one named."""
+    return Model(path, engine)
 
 
 def evaluate(

@@ -12,6 +12,7 @@ from convpipe.components.data.checks.near_duplicates import NearDuplicateIndex
 from convpipe.components.data.examples import Example, Finding, Index, Listing
 from convpipe.components.errors import InputError
 from convpipe.components.figures.blocks import table
+from convpipe.components.inference.manifest import find_export
 from convpipe.components.inference.model import Model
 from convpipe.components.inference.training_data import TrainingData
 from convpipe.components.report.evaluation import describe_evaluation
@@ -47,6 +48,7 @@ class Unseen:
 
 def unseen_examples(model: Model, data: str, workspace: Workspace, empty_images: str | None = None) -> Unseen:
     """The examples that can be scored: of the model's classes, not trained on, and each picture once."""
+    find_export(model.path)  # a folder in another format does not say what it trained on
     task, known = model.task, set(model.classes)
     settings = {"task": task.name, "data.kind": model.modality.name, "data.empty_images": empty_images}
     run = freeze(load_config(data, settings), workspace, will_split=False)

@@ -18,6 +18,7 @@ from convpipe.pipeline.workspace import Workspace
 
 FILES_PER_BUNDLE = 256
 
+Options = tuple[float | None, int | None]  # the threshold, and how many classes are shown
 Line = tuple[dict[str, Any], str]  # one result, as JSON and as text
 
 
@@ -27,21 +28,27 @@ class BundleJob:
 
     export: Path
     base: Path  # where relative paths start
-    threshold: float | None
+    options: Options
+    engine: str | None
     scratch: Path
 
     def __call__(self, bundle: tuple[int, list[Path]]) -> None:
         number, paths = bundle
         names = {str(self.base / path): str(path) for path in paths}
         lines = []
-        for result in _loaded(self.export).results(list(names)):
+        for result in _loaded(self.export, self.engine).results(list(names)):
             result.input.origin["path"] = names[result.input.origin["path"]]
-            lines.append(json.dumps([result.to_json(self.threshold), result.to_line(self.threshold)]) + "\n")
+            lines.append(json.dumps([result.to_json(*self.options), result.to_line(*self.options)]) + "\n")
         write_packed(self.scratch / f"{number}.jsonl", "".join(lines).encode())
 
 
 def predict_on(
-    cluster: ClusterSettings, model: Path, inputs: Sequence[Path], threshold: float | None, workspace: Workspace
+    cluster: ClusterSettings,
+    model: Path,
+    inputs: Sequence[Path],
+    options: Options,
+    engine: str | None,
+    workspace: Workspace,
 ) -> Iterator[Line]:
     """In the order of the inputs. The workers hand their results back through the workspace."""
     export = find_export(model).resolve()  # one version for all, even if another is pushed meanwhile
@@ -53,11 +60,11 @@ def predict_on(
     bundles = list(enumerate(files[start : start + size] for start in range(0, len(files), size)))
     workspace.create()
     with TemporaryDirectory(dir=workspace.root, prefix=".predictions-") as scratch:
-        beam_map(BundleJob(export, Path.cwd(), threshold, Path(scratch)), bundles, cluster)
+        beam_map(BundleJob(export, Path.cwd(), options, engine, Path(scratch)), bundles, cluster)
         for number, _ in bundles:
             yield from map(json.loads, Path(scratch, f"{number}.jsonl").read_bytes().splitlines())
 
 
 @lru_cache(1)
-def _loaded(export: Path) -> Model:
-    return Model(export)
+def _loaded(export: Path, engine: str | None) -> Model:
+    return Model(export, engine)

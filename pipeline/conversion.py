@@ -9,10 +9,11 @@ from convpipe.components.data.storage.repair import repair
 from convpipe.components.errors import InputError, require_known
 from convpipe.components.export.card import markdown
 from convpipe.components.export.evidence import Evidence
-from convpipe.components.export.formats import FORMATS
 from convpipe.components.export.measurement import Measurement, describe_formats
 from convpipe.components.figures.blocks import table
-from convpipe.components.inference.manifest import CARD
+from convpipe.components.inference.engines import TENSORFLOW
+from convpipe.components.inference.formats import FORMATS
+from convpipe.components.inference.manifest import CARD, find_export
 from convpipe.components.inference.model import Model
 from convpipe.components.runtime.extras import require_extra
 from convpipe.pipeline.assessment import unseen_examples
@@ -21,12 +22,10 @@ from convpipe.pipeline.workspace import Workspace
 
 def convert(export: Path, name: str, folder: Path, data: str | None, workspace: Workspace) -> Measurement:
     require_known("format", name, FORMATS)
-    require_extra(FORMATS[name].extra, f"The format {name}")
+    require_extra(FORMATS[name].engine, f"The format {name}")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder}: it exists, and nothing is replaced. Choose another --output.")
-    model = Model(export)
-    if not (model.task.models.is_portable and all(step.is_portable for step in model.manifest.spec.preprocess)):
-        raise InputError(f"{export}: with its task or its filters, a model is only a SavedModel.")
+    model = Model(find_export(export.expanduser()), TENSORFLOW)
     from convpipe.components.export.portable import HeldOutData, write_portable
 
     material = HeldOutData(*_examples(model, data, workspace), workspace.packs)

@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from convpipe.components.data.examples import LISTING_FILE, Shard, content_id, file_id
 from convpipe.components.data.readers import READERS, all_readers
-from convpipe.components.export.formats import FORMATS
 from convpipe.components.files import read_json
+from convpipe.components.inference.conversions import CONVERTER
+from convpipe.components.inference.engines import ENGINES
+from convpipe.components.inference.formats import FORMATS
 from convpipe.components.inference.manifest import READY_MADE
 from convpipe.components.models.user_code import source_files
 from convpipe.components.tasks import TASKS, task_named
@@ -26,6 +28,7 @@ LIBRARIES = {
     "numpy": "numpy",
     "onnx": "onnx",
     "onnxruntime": "onnxruntime",
+    "openvino": "openvino",
     "pi_heif": "pi-heif",
     "PIL": "pillow",
     "pyarrow": "pyarrow",
@@ -68,9 +71,11 @@ def used_modules(stage: Stage, run: Run, workspace: Workspace) -> set[str]:
         roots += PUBLIC
 
     unused = {one for name in references.keys() - parts for one in references[name]} | set(task.commands)
-    unused |= {READY_MADE, task.annotator, *task.pretrained.values()}
+    unused |= {READY_MADE, CONVERTER, task.annotator, *task.pretrained.values()}
     unused |= set(READERS.values()) - {unpacker}
     unused |= {one.module for one in FORMATS.values()} - {FORMATS[name].module for name in run.config.export.portable}
+    engines = {FORMATS[name].engine for name in run.config.export.portable}
+    unused |= {engine.module for name, engine in ENGINES.items() if name not in engines}
     other_tasks = tuple(f"convpipe.components.tasks.{name}." for name in TASKS if name != task.name)
 
     def skip(reference: str, is_import: bool) -> bool:

@@ -10,8 +10,8 @@ from convpipe.components.data.source import Source
 from convpipe.components.data.storage.archives import is_archive, unpack
 from convpipe.components.data.storage.buckets import is_url, mirror
 from convpipe.components.errors import InputError
-from convpipe.components.export.formats import FORMATS
 from convpipe.components.files import compressed, to_json, write_packed
+from convpipe.components.inference.formats import FORMATS
 from convpipe.components.models.settings import RUN_PREFIX, SERVING
 from convpipe.components.models.user_code import short_name, source_files
 from convpipe.components.ops import images
@@ -31,7 +31,7 @@ from convpipe.pipeline.workspace import Workspace
 
 def freeze(config: Config, workspace: Workspace, quiet: bool = False, will_split: bool = True) -> Run:
     for name in config.export.portable:
-        require_extra(FORMATS[name].extra, f"export.formats: {name}")
+        require_extra(FORMATS[name].engine, f"export.formats: {name}")
     if config.train.tensorboard:
         require_extra("tensorboard", "train.tensorboard")
     target = config.data.path

@@ -17,6 +17,7 @@ from convpipe.components.runtime.startup import start_tensorflow
 os.environ["XDG_CONFIG_HOME"] = tempfile.mkdtemp()  # face models keep a secret there
 os.environ.setdefault("HF_HOME", str(user_cache_path("huggingface")))  # its downloads outlive the tests
 os.environ["XDG_CACHE_HOME"] = tempfile.mkdtemp()
+os.environ["CONVPIPE_ENGINE"] = "tensorflow"  # a conversion takes seconds, so only the tests of engines ask for one
 start_tensorflow()  # before any test module imports it, so that it is set up as the command sets it up
 
 SHARED = (Path(__file__).resolve().parents[2] / "shared" / "data").resolve()

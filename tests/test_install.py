@@ -16,10 +16,7 @@ EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["option
 NEEDS = {
     "serve": ("convpipe.components.server.app", ["serve", "MODEL"]),
     "video": ("av", ["filter", "median", "clip.mp4", "-o", "filtered"]),
-    "onnx": (
-        "convpipe.components.export.to_onnx, onnxruntime.quantization",
-        ["export", "MODEL", "--format", "onnx"],
-    ),
+    "openvino": ("convpipe.components.export.to_openvino", ["export", "MODEL", "--format", "openvino"]),
     "litert": ("convpipe.components.export.to_litert", ["export", "MODEL", "--format", "litert"]),
     "tensorboard": ("tensorboard.summary.v2", ["run", "sample:digits", "--set", "train.tensorboard=true"]),
     "kubeflow": (

@@ -4,28 +4,24 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from convpipe.components.data.examples import Example
 from convpipe.components.data.storage.packs import Packs
-from convpipe.components.errors import Refused
-from convpipe.components.export.formats import FORMATS
+from convpipe.components.errors import InputError, Refused
 from convpipe.components.export.measurement import Measurement
 from convpipe.components.export.parity import check_parity
-from convpipe.components.export.portable_graph import GraphInputs, PortableGraph, Runner
-from convpipe.components.files import write_json, write_packed
-from convpipe.components.inference.manifest import load_keras_model, read_feature_calibration
+from convpipe.components.export.portable_graph import PortableGraph, Samples
+from convpipe.components.inference.converted import LOCATOR, ConvertedGraph
+from convpipe.components.inference.formats import FORMATS
+from convpipe.components.inference.manifest import LOCATOR_FILE, load_keras_model, read_feature_calibration
 from convpipe.components.inference.model import Model
 from convpipe.components.inference.predictor import Predictor, Prepared
-from convpipe.components.ops.canvas import PADDING
+from convpipe.components.inference.recipe import write_recipe
 from convpipe.components.runtime.timing import latency
-from convpipe.components.tasks.base.prediction import CLASS_OUTPUTS
 from convpipe.components.tasks.base.task import Task
 
-FORMAT_VERSION = 2
-DESCRIPTION = "model.json"
 MOST_LOSS = 0.02  # of a headline metric
 QUANTISATION_SAMPLES = 100
 PARITY_SAMPLES = 3
@@ -43,51 +39,54 @@ class HeldOutData:
         return (model.modality.original(self.packs, example.record) for example in examples)
 
 
-class ConvertedGraph:
-    """A converted model behind the SavedModel's interface, so that a `Predictor` can run it."""
-
-    def __init__(self, run: Runner, model: Model) -> None:
-        self._run, self.fit = run, model.graph.fit
-        self.scan: Any = getattr(model.graph, "scan", None)
-        self._names = np.array([*(name.encode() for name in model.classes), b""], object)  # -1 is no class
-
-    def answer(self, canvases: np.ndarray, sizes: np.ndarray) -> dict[str, np.ndarray]:
-        rows = [self._run(_graph_inputs(Prepared(*pair))) for pair in zip(canvases, sizes, strict=True)]
-        outputs = {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
-        return {name: self._names[x] if name in CLASS_OUTPUTS else x for name, x in outputs.items()}
-
-
 def write_portable(name: str, model: Model, data: HeldOutData, folder: Path) -> Measurement:
-    """Nothing is written unless the checks pass."""
-    target = FORMATS[name]
-    runtime = import_module(target.module)
-    stored = load_keras_model(model.path)
-    graph = PortableGraph(
-        stored, model.task.network(model.spec), model.calibration | read_feature_calibration(model.path)
-    )
-    some = sorted(data.validation, key=lambda example: example.record.id)[:QUANTISATION_SAMPLES]
+    """Into a draft folder, which the caller throws away if a check fails."""
+    target, some = FORMATS[name], sorted(data.validation, key=lambda example: example.record.id)[:QUANTISATION_SAMPLES]
     samples = [_graph_inputs(model.fit(one)) for one in data.values(some, model)] if target.int8 else None
-    content = runtime.convert(graph, samples)
-    run = runtime.runner(content)
-    converted = Predictor(ConvertedGraph(run, model), model.spec, model.calibration)
-
-    batch, gap = list(map(model.fit, _oblong(list(data.values(some[:PARITY_SAMPLES], model)), model))), None
-    if not target.int8:
-        gap = check_parity(
-            model.task, converted.run_batch(batch), model.run_batch(batch), f"{name} model", "SavedModel"
-        )
+    write_files(name, model, folder, None if name.startswith("onnx") else 1, samples)
+    size = sum(path.stat().st_size for path in folder.iterdir())
+    graph = ConvertedGraph(target.engine, folder / target.file, model.spec, model.calibration)
+    converted, pictures = (
+        Predictor(graph, model.spec, model.calibration),
+        list(data.values(some[:PARITY_SAMPLES], model)),
+    )
+    gap = None if target.int8 else check_portable(name, converted, model, pictures)
     metrics = _measure(converted, data) if data.test else {}
     if target.int8:
         _refuse_a_loss(
             name, metrics, model.task.evaluator.measure(model.evaluate(data.test, data.packs)), data, model.task
         )
-    inputs = _graph_inputs(batch[0])
-    write_packed(folder / target.file, content)
-    write_json(folder / DESCRIPTION, _description(name, model, list(run(inputs))), dict[str, Any], indent=2)
-    return Measurement(name, len(content), latency(lambda: run(inputs)), gap, metrics)
+    one = [converted.fit(np.zeros(model.modality.shape, model.modality.dtype))]
+    write_recipe(folder, name, model.manifest, model.modality, list(converted.run_batch(one)[0]))
+    return Measurement(name, size, latency(lambda: converted.run_batch(one)), gap, metrics)
 
 
-def _graph_inputs(one: Prepared) -> GraphInputs:
+def write_files(name: str, model: Model, folder: Path, batch: int | None, samples: Samples = None) -> None:
+    if not (model.task.models.is_portable and all(step.is_portable for step in model.spec.preprocess)):
+        raise InputError(f"{model.path}: with its task or its filters, a model is only a SavedModel.")
+    target, network, has_locator = FORMATS[name], model.task.network(model.spec), (model.path / LOCATOR_FILE).exists()
+    if target.engine == "litert" and (has_locator or None in model.modality.canvas_shape):
+        raise InputError(f"{name} needs inputs of one size, and this model takes any. Choose onnx or openvino.")
+    calibration, convert = (
+        model.calibration | read_feature_calibration(model.path),
+        import_module(target.module).convert,
+    )
+    folder.mkdir(exist_ok=True)
+    graph = PortableGraph.of(load_keras_model(model.path), network, model.modality, calibration, batch)
+    convert(graph, samples, folder / target.file)
+    if has_locator:
+        locator = PortableGraph.of_locator(load_keras_model(model.path, LOCATOR_FILE), network)
+        convert(locator, None, (folder / target.file).with_stem(LOCATOR))
+
+
+def check_portable(name: str, converted: Predictor, model: Model, pictures: list[np.ndarray]) -> float:
+    """Both get the same canvases. Returns the gap."""
+    batch = list(map(model.fit, _oblong(pictures, model)))
+    ours, theirs = ([predictor.run_batch([one])[0] for one in batch] for predictor in (converted, model))
+    return check_parity(model.task, ours, theirs, f"{name} model", "SavedModel")
+
+
+def _graph_inputs(one: Prepared) -> dict[str, np.ndarray]:
     return {"canvas": one.canvas[None], "size": np.array([one.size], np.int32)}
 
 
@@ -120,21 +119,3 @@ def _refuse_a_loss(
                 f"{len(data.test):,} test images, a loss of {loss:.3f} (allowed: {MOST_LOSS}). Use "
                 f"{name.removesuffix('_int8')}, or another backbone: ResNets suffer least from int8."
             )
-
-
-def _description(name: str, model: Model, outputs: list[str]) -> dict[str, Any]:
-    return {
-        "format_version": FORMAT_VERSION,
-        "format": name,
-        "export": model.manifest.id,
-        "task": model.task.name,
-        "classes": model.classes,
-        "input_size": model.spec.input_size,
-        "kind": model.modality.name,
-        "resize": "linear with antialiasing; an image is upright RGB in 0..255",
-        "transparency": "white" if model.spec.decoding.composite else "dropped",
-        "levels": model.spec.decoding.levels,
-        "letterbox": model.modality.letterbox,
-        "padding": PADDING,
-        "outputs": sorted(outputs),
-    }

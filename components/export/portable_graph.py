@@ -1,27 +1,36 @@
-"""The part of an export that other runtimes can run: from one canvas to its outputs, without strings."""
+"""The parts of an export that other runtimes can run: from canvases to their outputs, without strings."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from convpipe.components.modalities.base import Modality
 from convpipe.components.models.fusion import fuse_layers
 from convpipe.components.tasks.base.network import Network
 from convpipe.components.tasks.base.prediction import Calibration
 
 DECODING = "decoding"  # the scope of all that follows the network, which int8 would ruin
-GraphInputs = dict[str, np.ndarray]  # "canvas" and "size"
-Runner = Callable[[GraphInputs], dict[str, np.ndarray]]
+Samples = Sequence[dict[str, np.ndarray]] | None  # inputs, from which int8 takes its ranges
 
 
+@dataclass(frozen=True)
 class PortableGraph:
-    def __init__(self, model: keras.Model, network: Network, calibration: Calibration) -> None:
-        self.model = model
+    model: keras.Model
+    function: Any
+    specs: list[tf.TensorSpec]
+
+    @classmethod
+    def of(
+        cls, model: keras.Model, network: Network, modality: Modality, calibration: Calibration, batch: int | None
+    ) -> "PortableGraph":
         forward = network.serving_forward(model, fuse_layers)
-        self.specs = [
-            tf.TensorSpec([1, *network.modality.shape], name="canvas"),
-            tf.TensorSpec([1, 2], tf.int32, "size"),
+        specs = [
+            tf.TensorSpec([batch, *modality.canvas_shape], name="canvas"),
+            tf.TensorSpec([batch, 2], tf.int32, "size"),
         ]
 
         def predict(canvas: tf.Tensor, size: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -29,4 +38,11 @@ class PortableGraph:
             with tf.name_scope(DECODING):
                 return network.postprocess(model, outputs, size, calibration)
 
-        self.function = tf.function(predict, input_signature=self.specs, autograph=False)
+        return cls(model, tf.function(predict, input_signature=specs, autograph=False), specs)
+
+    @classmethod
+    def of_locator(cls, model: keras.Model, network: Network) -> "PortableGraph":
+        specs = [tf.TensorSpec([1, None, None, 3], name="images")]
+        return cls(
+            model, tf.function(lambda images: {"found": network.locate(model, images)}, specs, autograph=False), specs
+        )

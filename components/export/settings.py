@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from convpipe.components.errors import require_known
-from convpipe.components.export.formats import FORMATS
+from convpipe.components.inference.formats import FORMATS
 from convpipe.components.settings import Settings
 
 Format = Annotated[str, AfterValidator(lambda name: require_known("format", name.lower(), ("saved_model", *FORMATS)))]
@@ -13,7 +13,7 @@ Format = Annotated[str, AfterValidator(lambda name: require_known("format", name
 
 class ExportSettings(Settings):
     formats: list[Format] = Field(["saved_model"], min_length=1)
-    """That is always written; add [`onnx`, `litert`, `onnx_int8` or `litert_int8`](exports.md#onnx-and-litert)."""
+    """That is always written; add [`onnx`, `litert` or `openvino`](exports.md#onnx-and-litert), or one with `_int8`."""
 
     @property
     def portable(self) -> list[str]:

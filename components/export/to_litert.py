@@ -1,7 +1,7 @@
 """LiteRT, with built-in operations only."""
 
 import warnings
-from collections.abc import Sequence
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import keras
@@ -9,14 +9,17 @@ import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
 from tensorflow.lite.tools import flatbuffer_utils
 
-from convpipe.components.export.portable_graph import DECODING, GraphInputs, PortableGraph, Runner
-from convpipe.components.runtime.devices import cores
+from convpipe.components.export.portable_graph import DECODING, PortableGraph, Samples
 from convpipe.components.runtime.startup import quiet_logging, silenced_stderr
 
 OUTPUTS = "StatefulPartitionedCall"  # the last operations lose their scope to this name
 
 
-def convert(graph: PortableGraph, samples: Sequence[GraphInputs] | None) -> bytes:
+def convert(graph: PortableGraph, samples: Samples, path: Path) -> None:
+    path.write_bytes(_flatbuffer(graph, samples))
+
+
+def _flatbuffer(graph: PortableGraph, samples: Samples) -> bytes:
     """With `samples`, the network is quantised to the ranges that these reach. Inputs and outputs stay float."""
     with TemporaryDirectory() as scratch, quiet_logging(), silenced_stderr(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -50,11 +53,3 @@ def _without_decoding_ranges(calibrated: bytes) -> bytes:
             if tensor.name.decode().startswith((DECODING, OUTPUTS)):
                 tensor.quantization = None
     return bytes(flatbuffer_utils.convert_object_to_bytearray(model))
-
-
-def runner(content: bytes) -> Runner:
-    with silenced_stderr():
-        interpreter = Interpreter(model_content=content, num_threads=cores())
-        interpreter.allocate_tensors()
-    signature = interpreter.get_signature_runner()
-    return lambda inputs: dict(signature(**inputs))

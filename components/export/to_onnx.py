@@ -1,32 +1,29 @@
 """ONNX, through tf2onnx and ONNX Runtime."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 import numpy as np
-import onnxruntime
 import tf2onnx
 from onnx import GraphProto, numpy_helper
 
-from convpipe.components.export.portable_graph import DECODING, GraphInputs, PortableGraph, Runner
-from convpipe.components.runtime.devices import cores
+from convpipe.components.export.portable_graph import DECODING, PortableGraph, Samples
 from convpipe.components.runtime.startup import quiet_logging
 
 OPSET = 17
 
 
-def convert(graph: PortableGraph, samples: Sequence[GraphInputs] | None) -> bytes:
-    """With `samples`, the convolutions are quantised to the ranges that these reach."""
-    with quiet_logging(), TemporaryDirectory() as scratch:
+def convert(graph: PortableGraph, samples: Samples, path: Path, signed: bool = False) -> None:
+    """With `samples`, convolutions are quantised to the ranges that these reach, with a scale for each filter."""
+    with quiet_logging():
         model, _ = tf2onnx.convert.from_function(graph.function, graph.specs, opset=OPSET)
         _round_scales_up(model.graph)
         if samples is None:
-            return bytes(model.SerializeToString())
+            path.write_bytes(model.SerializeToString())
+            return
         from onnxruntime.quantization import QuantType, quantize_static
 
-        remaining, path = iter(samples), Path(scratch) / "model.onnx"
+        remaining = iter(samples)
         quantize_static(
             model,
             path,
@@ -35,9 +32,9 @@ def convert(graph: PortableGraph, samples: Sequence[GraphInputs] | None) -> byte
             nodes_to_exclude=[node.name for node in model.graph.node if DECODING in node.name],
             per_channel=True,
             activation_type=QuantType.QUInt8,
-            weight_type=QuantType.QUInt8,  # signed ones overflow on processors without VNNI
+            # In ONNX Runtime, signed ones overflow on processors without VNNI.
+            weight_type=QuantType.QInt8 if signed else QuantType.QUInt8,
         )
-        return path.read_bytes()
 
 
 def _round_scales_up(graph: GraphProto) -> None:
@@ -48,11 +45,3 @@ def _round_scales_up(graph: GraphProto) -> None:
         stored.CopyFrom(
             numpy_helper.from_array(np.where(scales % 1, np.nextafter(scales, np.inf), scales), stored.name)
         )
-
-
-def runner(content: bytes) -> Runner:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = cores(), 3
-    session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
-    names = [output.name for output in session.get_outputs()]
-    return lambda inputs: dict(zip(names, session.run(None, inputs), strict=True))

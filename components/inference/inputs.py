@@ -1,7 +1,7 @@
 """Opening what a user gives to predict on: paths, bytes, Pillow images and arrays."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from convpipe.components.errors import InputError, Unreadable
-from convpipe.components.modalities.base import Modality
+from convpipe.components.modalities.base import Loader, Modality
 
 Input = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 
@@ -21,7 +21,8 @@ class LazyInput:
     """One input, decoded only when asked for."""
 
     origin: dict[str, Any]  # how its result starts: the path if it has one, a video's frame and time, a text's line
-    load: Callable[[], np.ndarray]
+    load: Loader
+    modality: Modality
     name: str = ""  # its path inside the folder that was given
 
     @property
@@ -33,7 +34,8 @@ class LazyInput:
     def attempt(self) -> tuple[np.ndarray | None, str | None]:
         """The values, or else the cause."""
         try:
-            return self.load(), None
+            content = self.load()
+            return self.modality.decode(content) if isinstance(content, bytes) else content, None
         except Unreadable as error:
             return None, str(error)
 
@@ -48,7 +50,7 @@ def open_all(inputs: Input | Iterable[Input], modality: Modality) -> Iterator[La
     if isinstance(inputs, str | os.PathLike):
         yield from _open_path(Path(inputs).expanduser(), modality)
     elif isinstance(inputs, bytes):
-        yield LazyInput({"path": None}, partial(modality.decode, inputs))
+        yield LazyInput({"path": None}, partial(bytes, inputs), modality)
     elif isinstance(inputs, Image.Image | np.ndarray):
         yield from _open_object(inputs, modality)
     elif isinstance(inputs, Iterable):
@@ -64,7 +66,9 @@ def _open_path(path: Path, modality: Modality) -> Iterator[LazyInput]:
         return
     names = modality.files_in(path)
     if not names:
-        yield LazyInput({"path": str(path)}, partial(_fail, Unreadable(f"the folder holds no {modality.name}s")))
+        yield LazyInput(
+            {"path": str(path)}, partial(_fail, Unreadable(f"the folder holds no {modality.name}s")), modality
+        )
     for name in names:
         yield from _open_file(path / name, name, modality)
 
@@ -73,16 +77,16 @@ def _open_file(path: Path, name: str, modality: Modality) -> Iterator[LazyInput]
     origin = {"path": str(path)}
     try:
         for place, load in modality.open(path):
-            yield LazyInput(origin | place, load, name)
+            yield LazyInput(origin | place, load, modality, name)
     except (Unreadable, InputError) as error:
-        yield LazyInput(origin, partial(_fail, Unreadable(str(error))), name)
+        yield LazyInput(origin, partial(_fail, Unreadable(str(error))), modality, name)
 
 
 def _open_object(given: Image.Image | np.ndarray, modality: Modality) -> list[LazyInput]:
     try:
-        return [LazyInput({"path": None}, partial(np.asarray, values)) for values in modality.accept(given)]
+        return [LazyInput({"path": None}, partial(np.asarray, values), modality) for values in modality.accept(given)]
     except Unreadable as error:
-        return [LazyInput({"path": None}, partial(_fail, error))]
+        return [LazyInput({"path": None}, partial(_fail, error), modality)]
 
 
 def _fail(error: Exception) -> np.ndarray:

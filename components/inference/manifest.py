@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Annotated, Any
@@ -18,7 +18,8 @@ from convpipe.components.files import read_cache, read_json, write_json, write_p
 from convpipe.components.metrics.values import ClassMetrics, Metrics
 from convpipe.components.tasks import TASKS
 from convpipe.components.tasks.base.prediction import Calibration
-from convpipe.components.tasks.base.spec import ModelSpec
+from convpipe.components.tasks.base.profile import Profile
+from convpipe.components.tasks.base.spec import Details, ModelSpec
 from convpipe.components.version import __version__
 
 FORMAT_VERSION = 2
@@ -46,6 +47,7 @@ class Manifest:
     format_version: int = FORMAT_VERSION
     secret: str | None = None  # the id of the one that blinds its identities
     cross_validated: list[Split] = field(default_factory=list)  # it trained on these too; their figures are out of fold
+    profile: Profile | None = None  # of its predictions on the validation split
 
     @property
     def model_id(self) -> str:
@@ -67,6 +69,12 @@ class Manifest:
 @dataclass(frozen=True)
 class _Versioned:
     format_version: int
+
+
+def without_identities(manifest: Manifest) -> Manifest:
+    """For a copy that has no need to tell whom its model was trained on."""
+    details = Details(**manifest.spec.details.model_dump(exclude={"identities"}))
+    return replace(manifest, spec=replace(manifest.spec, details=details))
 
 
 def seal(export: Path) -> None:

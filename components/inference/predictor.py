@@ -45,8 +45,11 @@ class Predictor:
         self.modality = self.task.preprocessor.serving_modality(spec)
         self.multi_pass = self.task.preprocessor.multi_pass(spec)
 
+    def takes_passes(self, size: Sequence[int]) -> bool:
+        return bool(self.multi_pass and self.multi_pass.applies(*size))
+
     def prepare(self, values: np.ndarray) -> Prepared:
-        if self.multi_pass and self.multi_pass.applies(*values.shape[:2]):
+        if self.takes_passes(values.shape[:2]):
             outputs = {name: np.asarray(x)[()] for name, x in self.graph.scan(values).items()}
             return Prepared(np.zeros(0), values.shape[:2], outputs)
         return self.fit(values)
@@ -74,7 +77,7 @@ class Predictor:
             tags.append((tag, prepared is not None))
             if prepared:
                 batch.append(prepared)
-            if len(batch) == self.modality.batch_size:
+            if len(tags) == self.modality.batch_size:
                 yield from flush()
                 tags, batch = [], []
         yield from flush()

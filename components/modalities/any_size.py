@@ -6,6 +6,8 @@ from abc import abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from convpipe.components.modalities.images import Images
 
 if TYPE_CHECKING:
@@ -26,6 +28,10 @@ class AnySizeImages(Images):
     @property
     def batch_size(self) -> int:
         return 1
+
+    def extent(self, height: int, width: int) -> tuple[int, int]:
+        down, across = self.fitted_size(np.array([height, width], np.float32), np)
+        return int(down), int(across)
 
     def fit(self, batch: tf.Tensor) -> tf.Tensor:
         import keras

@@ -62,7 +62,10 @@ class Arrays(Modality):
             raise InputError(f"The array cannot be used: {error}.") from error
 
     def stored(self, packs: Packs, record: Record) -> np.ndarray:
-        return arrays.resample(self._checked(packs.array(record)), self.size)
+        return self.resized(self._checked(packs.array(record)))
+
+    def resized(self, values: np.ndarray) -> np.ndarray:
+        return arrays.resample(values, self.size)
 
     def on_canvas(self, stored: np.ndarray) -> np.ndarray:
         return stored

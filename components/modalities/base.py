@@ -15,6 +15,7 @@ from PIL import Image
 from convpipe.components.data.examples import Record
 from convpipe.components.data.source import walk
 from convpipe.components.data.storage.packs import Packs
+from convpipe.components.ops import arrays
 from convpipe.components.ops.pixels import Decoding
 from convpipe.components.transforms.base import Sample, Transform, View
 
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     Endpoint = tuple[Callable[[tf.Tensor], dict[str, tf.Tensor]], tf.TensorSpec]
 
 
-Loader = Callable[[], np.ndarray]  # decodes one input
+Loader = Callable[[], np.ndarray | bytes]  # gives one input, decoded or as a file's content
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,10 @@ class Modality(ABC):
     def decode(self, data: bytes) -> np.ndarray:
         """A file's content as `fit` takes it. Raises Unreadable."""
 
+    def as_file(self, content: np.ndarray | bytes) -> tuple[bytes, str]:
+        """An input that can be read, as a file's content and its ending."""
+        return content if isinstance(content, bytes) else arrays.encode(content), ".npy"
+
     def original(self, packs: Packs, record: Record) -> np.ndarray:
         """A stored input, decoded in full."""
         return self.decode(packs.original(record))
@@ -108,6 +113,19 @@ class Modality(ABC):
     @abstractmethod
     def picture(self, values: Any, heat: np.ndarray | None = None) -> Image.Image:
         """With `heat`, a coarse map in 0..1 over it."""
+
+    @abstractmethod
+    def resized(self, values: np.ndarray) -> np.ndarray:
+        """What `fit` gives for one input, without TensorFlow."""
+
+    def canvas_of(self, values: Any) -> np.ndarray:
+        """As `resized`, but the quickest way, which is training's. An image is rounded to bytes."""
+        return self.resized(values)
+
+    def canvas_of_file(self, data: bytes, reduce: bool) -> tuple[np.ndarray, tuple[int, ...]]:
+        """With the original's first two sides. With `reduce`, a large file may be decoded at a smaller size."""
+        values = self.decode(data)
+        return self.canvas_of(values), values.shape[:2]
 
     @abstractmethod
     def input_spec(self) -> tf.TensorSpec:

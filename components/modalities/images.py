@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from convpipe.components.modalities.base import Endpoint, Predict
 
 PREVIEW_SIDE = 256
+DETAIL = 1.5  # a JPEG is decoded at this many times the size that is needed, or more
 
 
 def decoding_for(records: Sequence[Record], earlier: Levels | None = None) -> Decoding:
@@ -61,6 +63,10 @@ class Images(Modality):
     def decode(self, data: bytes) -> np.ndarray:
         return np.asarray(images.decode_with_facts(data, None, self.decoding, strict=True).image)
 
+    def as_file(self, content: np.ndarray | bytes) -> tuple[bytes, str]:
+        data = content if isinstance(content, bytes) else images.encode(Image.fromarray(content))
+        return data, f".{Image.open(io.BytesIO(data), formats=images.FORMATS).format}".lower()
+
     def original(self, packs: Packs, record: Record) -> np.ndarray:
         # One that turns blank still counts in the figures.
         return np.asarray(images.decode(packs.original(record), None, self.decoding))
@@ -70,7 +76,7 @@ class Images(Modality):
             for number, (time, frame) in enumerate(video.frames(path)):
                 yield {"frame": number, "time": round(time, 3)}, partial(np.asarray, frame)
         else:
-            yield {}, lambda: self.decode(images.read_file(path))
+            yield {}, partial(images.read_file, path)
 
     def accept(self, given: Any) -> list[np.ndarray]:
         if isinstance(given, Image.Image):
@@ -88,6 +94,35 @@ class Images(Modality):
     def stored(self, packs: Packs, record: Record) -> Image.Image:
         height, width = self.canvas.extent(record.height, record.width)
         return packs.image(record, height, width, self.decoding).resize((width, height), Image.Resampling.BILINEAR)
+
+    def extent(self, height: int, width: int) -> tuple[int, int]:
+        """The height and width that an image is resized to."""
+        return self.canvas.extent(height, width)
+
+    def resized(self, values: np.ndarray) -> np.ndarray:
+        size, planes = self.extent(*values.shape[:2])[::-1], Image.fromarray(values).split()
+        return self._padded(
+            np.dstack([np.asarray(plane.convert("F").resize(size, Image.Resampling.BILINEAR)) for plane in planes])
+        )
+
+    def canvas_of(self, values: Any, size: tuple[int, int] | None = None) -> np.ndarray:
+        """`size` is the original's, if the image was decoded smaller."""
+        image = self.picture(values)
+        extent = self.extent(*(size or image.size[::-1]))
+        return self._padded(np.asarray(image.resize(extent[::-1], Image.Resampling.BILINEAR)))
+
+    def canvas_of_file(self, data: bytes, reduce: bool) -> tuple[np.ndarray, tuple[int, ...]]:
+        least = round(DETAIL * (min if self.letterbox else max)(self.size)) if reduce else None
+        decoded = images.decode_with_facts(data, least, self.decoding, strict=True)
+        size = decoded.height, decoded.width
+        return self.canvas_of(decoded.image, size), size
+
+    def _padded(self, pixels: np.ndarray) -> np.ndarray:
+        if not self.letterbox or pixels.shape == self.shape:
+            return pixels
+        page = np.full(self.shape, PADDING, pixels.dtype)
+        page[: pixels.shape[0], : pixels.shape[1]] = pixels
+        return page
 
     def on_canvas(self, stored: Image.Image) -> np.ndarray:
         return np.asarray(self.canvas.pad(stored))

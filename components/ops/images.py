@@ -3,6 +3,7 @@
 import io
 import struct
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -96,6 +97,14 @@ def decode_with_facts(
         raise
     except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error) as error:
         raise Unreadable(f"the image is damaged ({error})") from error
+
+
+def jpeg_size(data: bytes) -> tuple[int, int] | None:
+    """The upright height and width, from the header alone. None for any other file."""
+    with suppress(OSError, SyntaxError, ValueError, struct.error, Image.DecompressionBombError):
+        image = Image.open(io.BytesIO(data), formats=["JPEG"])
+        return image.size if 5 <= orientation_of(image) <= 8 else (image.height, image.width)
+    return None
 
 
 def upright_rgb(

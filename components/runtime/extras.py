@@ -6,7 +6,7 @@ from convpipe.components.errors import InputError
 
 EXTRAS = {
     "serve": ("starlette", "uvicorn", "prometheus_client", "python_multipart"),
-    "onnx": ("tf2onnx", "onnxruntime"),
+    "openvino": ("openvino",),
     "litert": ("ai_edge_litert",),
     "dask": ("distributed",),
     "s3": ("s3fs",),
@@ -16,5 +16,5 @@ EXTRAS = {
 
 
 def require_extra(extra: str, purpose: str) -> None:
-    if not all(map(find_spec, EXTRAS[extra])):
+    if not all(map(find_spec, EXTRAS.get(extra, ()))):
         raise InputError(f"{purpose} needs the `{extra}` extra. In convpipe's folder: pip install '.[{extra}]'")

@@ -11,14 +11,14 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def prefetch(make: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def prefetch(make: Callable[[Item], Result], items: Iterable[Item], ahead: int = 1) -> Iterator[Result]:
     """`map`, on threads that stay a few items ahead."""
     workers = min(8, max(1, cores() - 1))
     pending: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(workers) as pool:
         for item in items:
             pending.append(pool.submit(make, item))
-            if len(pending) > workers + 1:
+            if len(pending) > workers + ahead:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -1,8 +1,9 @@
 """The routes."""
 
+import io
 import re
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 from importlib.resources import files
@@ -10,6 +11,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+import numpy as np
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic_core import to_json
 from starlette.applications import Starlette
@@ -22,19 +24,30 @@ from starlette.routing import Route
 from convpipe.components.errors import InputError, require_known
 from convpipe.components.figures.blocks import picture
 from convpipe.components.inference.model import Model
+from convpipe.components.inference.table import write_csv
 from convpipe.components.server import protocol
 from convpipe.components.server.body import BodyReader, uploaded
 from convpipe.components.server.handler import RequestHandler
 from convpipe.components.server.monitoring import ServerMetrics
 from convpipe.components.server.repository import ModelRepository, Version
-from convpipe.components.tasks.base.prediction import Prediction
+from convpipe.components.server.unsure import UnsureInputs
+from convpipe.components.tasks.base.prediction import Outputs, Prediction
+from convpipe.components.terminal import progress
 
 DRAWN_SIDE = 1600
 
 
 class Server:
-    def __init__(self, folder: Path, most_bytes: int, gallery: Path | None = None) -> None:
-        self.repository, self.body_reader = ModelRepository(folder), BodyReader(most_bytes)
+    def __init__(
+        self,
+        folder: Path,
+        most_bytes: int,
+        gallery: Path | None = None,
+        engine: str | None = None,
+        unsure: UnsureInputs | None = None,
+    ) -> None:
+        self.unsure = unsure
+        self.repository, self.body_reader = ModelRepository(folder, engine), BodyReader(most_bytes)
         self.annotator = gallery and _annotator(self.repository.current.model, gallery)
         self.monitoring = ServerMetrics(self.repository)
         self.handler = RequestHandler(self.monitoring.batches.observe)
@@ -58,7 +71,13 @@ class Server:
     async def health(self, request: Request) -> Response:
         version = self.repository.current
         return _json(
-            {"status": "ok", "name": self.repository.name, "task": version.model.task.name, "version": version.number}
+            {
+                "status": "ok",
+                "name": self.repository.name,
+                "task": version.model.task.name,
+                "version": version.number,
+                "engine": version.model.engine,
+            }
         )
 
     async def metrics(self, request: Request) -> Response:
@@ -81,32 +100,57 @@ class Server:
     async def metadata(self, request: Request) -> Response:
         version = await self._version(request)
         spec = {"name": self.repository.name, "signature_name": "", "version": str(version.number)}
-        return _json({"model_spec": spec, "metadata": {"signature_def": {"signature_def": version.signatures}}})
+        metadata = {"signature_def": {"signature_def": version.signatures}}
+        return _json({"model_spec": spec, "metadata": metadata, "classes": version.model.classes})
 
     async def predict(self, request: Request) -> Response:
         _check_parameters(request)
         async with self.body_reader.body(request) as body:
             version = await self._version(request)
             query = await self.handler.off_loop(lambda: protocol.parse(body, version.signatures))
-            outputs = await self.handler.predict(version.model, query.instances)
+            outputs = await self._answer(version, query.instances)
         return _json(protocol.reply(outputs, query.by_row), version)
 
     async def upload(self, request: Request) -> Response:
-        _check_parameters(request, "threshold", "draw")
+        _check_parameters(request, "threshold", "top", "draw", "csv")
         version, threshold = self.repository.current, _threshold(request)
-        draws = request.query_params.get("draw", "0").lower() not in ("0", "false", "no")
+        draws, as_csv = (
+            request.query_params.get(name, "0").lower() not in ("0", "false", "no") for name in ("draw", "csv")
+        )
+        if not re.fullmatch("[0-9]{0,9}", top := request.query_params.get("top", "")):
+            raise InputError("top must be a whole number.")
         async with self.body_reader.body(request) as body:
             data = await uploaded(request, body)
-            (outputs,) = await self.handler.predict(version.model, [data])
+            (outputs,) = await self._answer(version, [data])
             if version.model.task.prediction.is_image and not draws:
                 return Response(outputs["image_bytes"], headers=_headers(version), media_type="image/png")
             prediction = version.model.task.prediction.of(outputs)
             if annotate := self.annotator:
                 prediction = await self.handler.off_loop(partial(annotate, version.model, prediction))
-            described = prediction.to_json(threshold)
+            described = prediction.described(version.model.classes, threshold, int(top) if top else None)
+            if as_csv:
+                write_csv(lambda: [described], stream := io.BytesIO())
+                return Response(stream.getvalue(), headers=_headers(version), media_type="text/csv")
             if draws:
                 described |= await self.handler.off_loop(lambda: _drawn(version.model, data, prediction, threshold))
         return _json(described | {"version": version.number}, version)
+
+    async def _answer(self, version: Version, inputs: Sequence[bytes | np.ndarray]) -> list[Outputs]:
+        outputs = await self.handler.predict(version.model, inputs)
+        predictions = list(map(version.model.task.prediction.of, outputs))
+        for prediction in predictions:
+            version.profile.add(prediction)
+        if self.unsure:
+            await self.handler.off_loop(lambda: self._keep(version.model, inputs, predictions))
+        return outputs
+
+    def _keep(self, model: Model, inputs: Sequence[bytes | np.ndarray], predictions: list[Prediction]) -> None:
+        assert self.unsure
+        for content, prediction in zip(inputs, predictions, strict=True):
+            try:
+                self.unsure.offer(*model.modality.as_file(content), prediction.uncertainty())
+            except OSError as error:  # the answer matters more
+                progress.say(f"An unsure input could not be kept ({error.strerror}).", "red")
 
     async def _version(self, request: Request) -> Version:
         name, number = request.path_params["name"], request.path_params.get("version")

@@ -1,6 +1,7 @@
 """From a request's inputs to their outputs."""
 
 import asyncio
+import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
@@ -44,13 +45,13 @@ class RequestHandler:
         try:
             for number, one in enumerate(inputs):
                 try:
-                    array = model.modality.decode(one) if isinstance(one, bytes) else one
+                    prepared = model.prepare_quickly(one)
                 except Unreadable as error:
                     raise InputError(f"Input {number} cannot be read: {error}.") from error
-                pixels += array.size // array.shape[-1]
+                pixels += math.prod(prepared.size)
                 if pixels > MOST_PIXELS:
                     raise InputError(f"The images have more than {MOST_PIXELS:,} pixels together. Send fewer at once.")
-                items.append(BatchItem(model, model.prepare(array)))
+                items.append(BatchItem(model, prepared))
         finally:
             self._decoding.discard(token)
         return [self._batcher.submit(item) for item in items]

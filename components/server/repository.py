@@ -11,6 +11,7 @@ from convpipe.components.export.signatures import read_signatures
 from convpipe.components.inference.manifest import MANIFEST
 from convpipe.components.inference.model import Model
 from convpipe.components.registry.folder import ServingFolder
+from convpipe.components.tasks.base.profile import Profile
 from convpipe.components.terminal import progress
 
 LOOK_SECONDS = 0.5
@@ -18,9 +19,10 @@ MOST_OLDER = 2  # versions that stay loaded because a request named them
 
 
 class Version:
-    def __init__(self, number: int, export: Path) -> None:
+    def __init__(self, number: int, export: Path, engine: str | None = None) -> None:
         self._stamp = _stamp(export)
-        self.number, self.model, self.signatures = number, Model(export), read_signatures(export)
+        self.number, self.model, self.profile = number, Model(export, engine), Profile()
+        self.signatures = self.model.conversion.signatures or read_signatures(export)
         # The first call takes a second or so, which no request should wait for.
         modality = self.model.modality
         self.model.run_batch([self.model.prepare(np.zeros(modality.shape, modality.dtype))])
@@ -37,7 +39,8 @@ def _stamp(export: Path) -> tuple[int, int]:
 class ModelRepository:
     """A request holds on to its version, so one that is replaced here still finishes what it has begun."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, engine: str | None = None) -> None:
+        self.engine = engine
         self.path, self.name = path, path.absolute().name if path.name not in ("", "..") else path.resolve().name
         self.failures: dict[int, str] = {}
         self.older: dict[int, Version] = {}
@@ -79,7 +82,7 @@ class ModelRepository:
                 return
             if loaded := self._load(number, export):
                 self.current = loaded
-                progress.say(f"Serving version {number}.")
+                progress.say(f"Serving version {number}, on {loaded.model.engine}.")
                 return
 
     def _load(self, number: int, export: Path) -> Version | None:
@@ -88,7 +91,7 @@ class ModelRepository:
         if number in self.failures and self._tried[number] == files:
             return None
         try:
-            loaded = Version(number, export)
+            loaded = Version(number, export, self.engine)
         except Exception as error:  # TensorFlow raises many kinds, and none may stop the server
             self._tried[number], self.failures = files, self.failures | {number: "it cannot be loaded"}
             progress.say(f"Version {number} cannot be loaded, and is passed over: {error}", "red")

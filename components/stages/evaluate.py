@@ -27,6 +27,7 @@ from convpipe.components.tasks import task_named
 from convpipe.components.tasks.base.evaluator import EvalSet, Evaluator
 from convpipe.components.tasks.base.features import VectorFeatures
 from convpipe.components.tasks.base.prediction import unbatch
+from convpipe.components.tasks.base.profile import UNFAMILIAR_SHARE, Profile
 from convpipe.components.terminal import progress
 
 MOST_SEARCHED = 5000  # training images, for label errors
@@ -62,15 +63,17 @@ def run(job: Job, evaluate: Settings) -> Summary:
         held_out = None if "validation" in pooled else vectors.of(validation.examples)
         folds = np.array([cross_validation.folds[one.record.id] for one in searched] if cross_validation else [])
         from_features = evaluator.fit_to_features(vectors.of(searched), held_out, folds)
-    evaluation = Evaluation(
-        calibration, evaluator.measure(validation), evaluator.measure(test), evaluator.by_class(test), from_features
-    )
+    profile = Profile(unfamiliar=float(np.sum(from_features.pop(UNFAMILIAR_SHARE, 0))) * len(validation.examples))
+    for prediction in validation.predictions:
+        profile.add(prediction)
+    metrics = evaluator.measure(validation), evaluator.measure(test)
+    evaluation = Evaluation(calibration, *metrics, evaluator.by_class(test), from_features, profile)
     write_json(job.output / EVALUATION, evaluation)
     titles = {split: f"{split}, by cross-validation" if split in pooled else split for split in ("test", "validation")}
     baselines = task.reporter.baselines(training, test)
     _print_metrics(titles["test"], evaluation.test, evaluator, evaluator.intervals(test) if "test" in pooled else {})
-    for title, metrics in baselines.items():
-        _print_metrics(title, metrics, evaluator, {})
+    for title, figures in baselines.items():
+        _print_metrics(title, figures, evaluator, {})
     columns = {titles["test"]: evaluation.test, titles["validation"]: evaluation.validation, **baselines}
     blocks = describe_evaluation(task, test, columns, job.packs)
     if "test" not in pooled:  # the model itself has trained on the images that a fold got wrong
@@ -86,7 +89,7 @@ def run(job: Job, evaluate: Settings) -> Summary:
             trained,
             *(part for split, part in (("validation", validation), ("test", test)) if split not in pooled),
         ]
-        suspects = [suspect for part in parts for suspect in task.reporter.suspects(part)]
+        suspects = [suspect for part in parts if part.examples for suspect in task.reporter.suspects(part)]
         blocks += describe_suspects(suspects, sum(len(part.examples) for part in parts), task, job.packs, spec.classes)
     return Summary(blocks, {"validation_metrics": evaluation.validation, "metrics": evaluation.test})
 

@@ -20,6 +20,7 @@ from convpipe.components.export.saved_model import check_saved_model
 from convpipe.components.export.settings import ExportSettings
 from convpipe.components.export.signatures import describe_signatures
 from convpipe.components.files import read_json, write_json
+from convpipe.components.inference.engines import TENSORFLOW
 from convpipe.components.inference.manifest import (
     CARD,
     FEATURES,
@@ -62,12 +63,19 @@ def run(job: Job, export: ExportSettings) -> Summary:
         write_json(folder / FEATURES, evaluation.from_features, Calibration)
     shutil.copy(job.inputs["train"] / KERAS_FILE, folder / KERAS_FILE)
     weights = content_id(b"".join(array.tobytes() for array in model.get_weights()))
-    manifest = Manifest(f"{job.key}-{weights}", spec, evaluation.calibration, evaluation.test, evaluation.by_class)
+    manifest = Manifest(
+        f"{job.key}-{weights}",
+        spec,
+        evaluation.calibration,
+        evaluation.test,
+        evaluation.by_class,
+        profile=evaluation.profile,
+    )
     if cross_validation := load_cross_validation(job):
         manifest = replace(manifest, cross_validated=cross_validation.splits)
     _write_records(job, manifest, index, graph, folder)
 
-    reloaded = Model(folder)
+    reloaded = Model(folder, TENSORFLOW)
     some = index.split("validation")[:PARITY_EXAMPLES]
     measurements = [check_saved_model(reloaded, graph, some, job.packs)]
     basis = counted(len(some), graph.modality.name)

@@ -6,8 +6,8 @@ from pathlib import Path
 from convpipe.components.data.examples import Finding, Index
 from convpipe.components.errors import Damaged
 from convpipe.components.export.evidence import Evidence
-from convpipe.components.export.formats import FORMATS
 from convpipe.components.figures.blocks import Block, table
+from convpipe.components.inference.formats import FORMATS
 from convpipe.components.inference.manifest import SAVED_MODEL, Manifest, versions
 from convpipe.components.registry.folder import Event, ServingFolder, require_sound
 from convpipe.components.registry.gate.comparisons import Verdict, judge

@@ -9,6 +9,7 @@ from convpipe.components.metrics.values import ClassMetrics, Metrics
 from convpipe.components.stages.job import Job
 from convpipe.components.tasks.base.cross_validation import CrossValidation
 from convpipe.components.tasks.base.prediction import Calibration
+from convpipe.components.tasks.base.profile import Profile
 from convpipe.components.tasks.base.spec import ModelSpec
 
 MODEL_SPEC, EVALUATION = "plan.json", "evaluation.json"
@@ -22,6 +23,7 @@ class Evaluation:
     test: Metrics
     by_class: ClassMetrics  # on the test split
     from_features: Calibration = field(default_factory=dict)
+    profile: Profile | None = None  # of the validation split
 
 
 @dataclass(frozen=True)

@@ -12,3 +12,7 @@ SetOption = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE
 WorkspaceOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Default: $CONVPIPE_WORKSPACE, or ./convpipe-workspace.")
 ]
+
+EngineOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="tensorflow, onnxruntime or openvino. Default: the quickest.")
+]

@@ -2,7 +2,8 @@ from typing import Annotated
 
 import typer
 
-from convpipe.components.terminal.options import DataArgument, JsonOption, ModelArgument, WorkspaceOption
+from convpipe.components.inference.model import Model, announced
+from convpipe.components.terminal.options import DataArgument, EngineOption, JsonOption, ModelArgument, WorkspaceOption
 from convpipe.components.terminal.output import print_facts, print_json
 from convpipe.pipeline import api
 
@@ -11,11 +12,12 @@ def evaluate(
     model: ModelArgument,
     data: DataArgument,
     empty_images: Annotated[str | None, typer.Option(metavar="background|skip", help="As data.empty_images.")] = None,
+    engine: EngineOption = None,
     workspace: WorkspaceOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Score an export on labelled data. Images it trained on, and classes it does not know, are counted apart."""
-    assessment = api.evaluate(model, data, workspace, empty_images)
+    assessment = api.evaluate(announced(Model(model, engine)), data, workspace, empty_images)
     if as_json:
         print_json(assessment.to_dict())
         return

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from convpipe.components.export.formats import FORMATS
+from convpipe.components.inference.formats import FORMATS
 from convpipe.components.terminal.options import JsonOption, ModelArgument, WorkspaceOption
 from convpipe.components.terminal.output import print_facts, print_json
 from convpipe.pipeline.conversion import convert

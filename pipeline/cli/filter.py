@@ -50,7 +50,7 @@ def filter(
     """Filter images, and write them as PNG. No file is replaced."""
     with closing(Drawings(output, inputs or [], lossless=True)) as drawings:
         if names == BANK:
-            print(printable(str(drawings.save(LazyInput({}, lambda: np.zeros(0), BANK), bank_picture()))))
+            print(printable(str(drawings.save(LazyInput({}, bytes, Images((1, 1)), BANK), bank_picture()))))
             return
         steps, done = _steps([name.strip() for name in names.lower().split(",")], parse_overrides(assignments or [])), 0
         namesake = _namesakes(clean) if clean else None

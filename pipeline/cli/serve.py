@@ -6,10 +6,11 @@ import typer
 
 from convpipe.components.errors import InputError
 from convpipe.components.inference.manifest import find_export
+from convpipe.components.inference.model import announced
 from convpipe.components.registry.folder import ServingFolder
 from convpipe.components.runtime.extras import require_extra
-from convpipe.components.runtime.startup import start_tensorflow
 from convpipe.components.terminal import progress
+from convpipe.components.terminal.options import EngineOption
 
 
 def serve(
@@ -18,6 +19,9 @@ def serve(
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="The server asks for no password.")] = "127.0.0.1",
     max_mib: Annotated[float, typer.Option(min=0.001, metavar="N", help="The largest body of a request.")] = 32,
     gallery: Annotated[Path | None, typer.Option(metavar="FILE", help="For faces: answer with its names.")] = None,
+    engine: EngineOption = None,
+    keep_unsure: Annotated[Path | None, typer.Option(metavar="DIR", help="Store the least sure inputs there.")] = None,
+    keep_mib: Annotated[float, typer.Option(min=0.01, metavar="N", help="The most that those take.")] = 256,
 ) -> None:
     """Answer over HTTP, in TensorFlow Serving's protocol and on a page. New versions are loaded as they appear."""
     require_extra("serve", "convpipe serve")
@@ -31,12 +35,14 @@ def serve(
         raise InputError(
             f"{host}:{port} cannot be used ({error.strerror}). Choose another --port or --host."
         ) from error
-    start_tensorflow()
     import uvicorn
 
     from convpipe.components.server.app import Server
+    from convpipe.components.server.unsure import UnsureInputs
 
-    server = Server(folder, int(max_mib * 2**20), gallery)
+    unsure = UnsureInputs(keep_unsure, int(keep_mib * 2**20)) if keep_unsure else None
+    server = Server(folder, int(max_mib * 2**20), gallery, engine, unsure)
+    announced(server.repository.current.model)
     listener.listen(2048)
     address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
     progress.say(f"Serving version {server.repository.current.number} of '{server.repository.name}' at {address}")

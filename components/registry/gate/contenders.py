@@ -10,6 +10,7 @@ from convpipe.components.data.examples import Example
 from convpipe.components.data.secrets import Secrets, with_marks_replaced
 from convpipe.components.data.storage.packs import Packs
 from convpipe.components.export.evidence import Evidence
+from convpipe.components.inference.engines import TENSORFLOW
 from convpipe.components.inference.model import Model
 from convpipe.components.inference.training_data import TrainingData, pictures_of, unblinding
 from convpipe.components.registry.gate.comparisons import Contender
@@ -30,7 +31,7 @@ def contenders(
     compared = [*(one for one in current if one.split != "train"), *(one for own in tests.values() for one in own)]
     found = {}
     for number, export in exports.items():
-        model, trained_on = Model(export), TrainingData.of(export, compared, packs, secrets).marks
+        model, trained_on = Model(export, TENSORFLOW), TrainingData.of(export, compared, packs, secrets).marks
         lost = len(evidence[number].test) - len(tests[number])
         # What a cross-validated model trained on is new to the fold that predicted it.
         folded = {one.record.id: row for one in compared if (row := evidence[number].out_of_fold_outputs(one))}

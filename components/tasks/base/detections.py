@@ -25,6 +25,17 @@ class BoxPrediction(Prediction):
     def to_json(self, threshold: float | None = None) -> dict[str, Any]:
         return {"detections": [one._asdict() for one in self.detections(threshold)]}
 
+    def found(self, threshold: float | None = None) -> list[tuple[str, float]]:
+        return [(one.label, one.score) for one in self.detections(threshold)]
+
+    def best(self, classes: list[str], count: int, threshold: float | None = None) -> list[tuple[str, float]]:
+        return self.found(threshold)[:count]
+
+    def described(self, classes: list[str], threshold: float | None, top: int | None) -> dict[str, Any]:
+        fields = super().described(classes, threshold, top)
+        fields.pop("top", None)
+        return fields | {"detections": fields["detections"][:top]}
+
     def draw(self, image: Image.Image, classes: list[str], threshold: float | None = None) -> Image.Image:
         found = self.detections(threshold)
         return with_boxes(

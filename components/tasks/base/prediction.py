@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from PIL import Image
 
+from convpipe.components.errors import InputError
 from convpipe.components.figures.drawing import with_caption
 
 CLASS_OUTPUTS = ("label", "labels")  # these outputs are class numbers in the network, and class names in the export
@@ -35,6 +36,27 @@ class Prediction(ABC):
     @abstractmethod
     def caption(self, threshold: float | None = None) -> str:
         """The text of a line of `predict`."""
+
+    def found(self, threshold: float | None = None) -> list[tuple[str, float]]:
+        """The classes that it answers, each with its score."""
+        return []
+
+    def best(self, classes: list[str], count: int, threshold: float | None = None) -> list[tuple[str, float]]:
+        """The likeliest classes with their scores, for `--top`."""
+        raise InputError("top: this model's answers have no classes to rank. Leave it out.")
+
+    def described(self, classes: list[str], threshold: float | None, top: int | None) -> dict[str, Any]:
+        """`to_json`, with the `top` classes if they are asked for."""
+        if top is None:
+            return self.to_json(threshold)
+        if top < 1:
+            raise InputError("top must be 1 or more.")
+        best = [{"label": label, "score": score} for label, score in self.best(classes, top, threshold)]
+        return self.to_json(threshold) | {"top": best}
+
+    def uncertainty(self) -> float:
+        """From 0 to 1: how much a person's label for this input would be worth."""
+        return max((1 - abs(2 * score - 1) for _, score in self.found(0)), default=0.0)
 
     def draw(self, image: Image.Image, classes: list[str], threshold: float | None = None) -> Image.Image:
         return with_caption(image, self.caption(threshold))

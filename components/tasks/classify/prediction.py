@@ -25,6 +25,18 @@ class Classification(MaybeUnfamiliar):
     score: float
     probabilities: np.ndarray  # [classes]
 
+    def found(self, threshold: float | None = None) -> list[tuple[str, float]]:
+        return [(self.label, float(self.score))]
+
+    def best(self, classes: list[str], count: int, threshold: float | None = None) -> list[tuple[str, float]]:
+        order = np.argsort(-self.probabilities, kind="stable")[:count]
+        return [(classes[number], float(self.probabilities[number])) for number in order]
+
+    def uncertainty(self) -> float:
+        """One less the margin between the two likeliest classes."""
+        second, first = np.sort(self.probabilities)[-2:]
+        return float(1 - first + second)
+
     def to_json(self, threshold: float | None = None) -> dict[str, Any]:
         return self.marked(
             {"label": self.label if float(self.score) >= (threshold or 0) else None, "score": float(self.score)}

@@ -6,6 +6,7 @@ The prototypes are k-means centres, so an export holds no training image for thi
 import numpy as np
 
 from convpipe.components.tasks.base.prediction import FROM_FEATURES, Calibration
+from convpipe.components.tasks.base.profile import UNFAMILIAR_SHARE
 
 FLAGGED = 0.02  # of the model's own kind of inputs
 MOST_PROTOTYPES, LEAST_MEMBERS = 128, 4
@@ -22,8 +23,12 @@ def fit_unfamiliar(training: np.ndarray, validation: np.ndarray | None, folds: n
         pairs = [(validation, prototypes)]
     # A new input is equally likely to fall into any of the N + 1 gaps between the held-out examples.
     cosines = np.sort(np.concatenate([(_unit(held_out) @ others.T).max(axis=1) for held_out, others in pairs]))
-    threshold = cosines[max(int(FLAGGED * (len(cosines) + 1)) - 1, 0)]
-    return {PROTOTYPES: prototypes.ravel().tolist(), THRESHOLD: float(threshold) - 1e-3}
+    threshold = float(cosines[max(int(FLAGGED * (len(cosines) + 1)) - 1, 0)]) - 1e-3
+    return {
+        PROTOTYPES: prototypes.ravel().tolist(),
+        THRESHOLD: threshold,
+        UNFAMILIAR_SHARE: float(np.mean(cosines < threshold)),
+    }
 
 
 def _prototypes(features: np.ndarray) -> np.ndarray:

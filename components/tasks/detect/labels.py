@@ -40,10 +40,12 @@ class DetectionPreprocessor(BoxPreprocessor):
         return ShortSideImages(spec.input_size, decoding=spec.decoding) if spec.name == DETR else self.modality(spec)
 
     def multi_pass(self, spec: ModelSpec) -> Tiles | None:
+        if not getattr(spec.details, "scale", None):
+            return None
         details, (height, width) = spec.details.as_type(DetectorDetails), spec.input_size
         least_zoom = LARGER_THAN_A_TILE if details.trains_on_tiles else FAR_LARGER
         canvas = Canvas(height, width, self.letterbox)
-        return Tiles(canvas, details.scale, least_zoom, details.most_detections) if details.scale else None
+        return Tiles(canvas, details.scale or 1, least_zoom, details.most_detections)
 
     def for_training(self, spec: ModelSpec, index: Index, packs: Packs, scratch: Path) -> tuple[Index, Packs]:
         if not ((tiles := self.multi_pass(spec)) and spec.details.as_type(DetectorDetails).trains_on_tiles):

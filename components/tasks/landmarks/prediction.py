@@ -20,6 +20,9 @@ class Keypoints(Prediction):
     def to_json(self, threshold: float | None = None) -> dict[str, Any]:
         return {"points": self._shown(threshold), "score": float(self.score)}
 
+    def uncertainty(self) -> float:
+        return 1 - abs(2 * float(self.score) - 1)
+
     def caption(self, threshold: float | None = None) -> str:
         return f"{len(self._shown(threshold)) or 'no'} points, presence {self.score:.3f}"
 

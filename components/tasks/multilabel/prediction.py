@@ -21,6 +21,9 @@ class Tags(MaybeUnfamiliar):
             return pairs[: self.confident]
         return sorted((pair for pair in pairs if pair[1] >= threshold), key=lambda pair: -pair[1])
 
+    def best(self, classes: list[str], count: int, threshold: float | None = None) -> list[tuple[str, float]]:
+        return self.found(0)[:count]
+
     def to_json(self, threshold: float | None = None) -> dict[str, Any]:
         return self.marked({"labels": [{"label": label, "score": score} for label, score in self.found(threshold)]})
 

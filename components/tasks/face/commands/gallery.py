@@ -7,7 +7,7 @@ import json
 import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import BadZipFile, ZipFile
@@ -17,8 +17,7 @@ from filelock import FileLock
 
 from convpipe.components.errors import InputError, suggest
 from convpipe.components.files import replacing, require_writable, to_json
-from convpipe.components.inference.manifest import MANIFEST, Manifest
-from convpipe.components.tasks.base.spec import Details
+from convpipe.components.inference.manifest import MANIFEST, Manifest, without_identities
 from convpipe.components.tasks.face.commands.recogniser import ROLES
 from convpipe.components.tasks.face.prediction import Match
 
@@ -118,10 +117,4 @@ def _write(gallery: Gallery, path: Path) -> None:
         for role, export in gallery.exports.items():
             for file in (file for pattern in PINNED for file in sorted(export.glob(pattern))):
                 archive.write(file, f"{role}/{file.relative_to(export).as_posix()}")
-            archive.writestr(f"{role}/{MANIFEST.as_posix()}", to_json(_without_identities(Manifest.load(export))))
-
-
-def _without_identities(manifest: Manifest) -> Manifest:
-    """A gallery has no need to tell whom its model was trained on."""
-    details = Details(**manifest.spec.details.model_dump(exclude={"identities"}))
-    return replace(manifest, spec=replace(manifest.spec, details=details))
+            archive.writestr(f"{role}/{MANIFEST.as_posix()}", to_json(without_identities(Manifest.load(export))))

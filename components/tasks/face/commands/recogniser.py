@@ -10,7 +10,7 @@ from PIL import Image
 from convpipe.components.errors import InputError
 from convpipe.components.inference.inputs import LazyInput, open_all
 from convpipe.components.inference.manifest import Manifest, find_export
-from convpipe.components.inference.model import Model
+from convpipe.components.inference.model import Model, announced
 from convpipe.components.ops.boxes import area
 from convpipe.components.tasks.face.commands.alignment import Crop, crops
 from convpipe.components.tasks.face.prediction import Embedding
@@ -37,7 +37,7 @@ class Face(NamedTuple):
 
 class Recogniser:
     def __init__(self, exports: Mapping[str, Path]) -> None:
-        self.models = {role: Model(export) for role, export in exports.items()}
+        self.models = {role: announced(Model(export)) for role, export in exports.items()}
 
     def photos(self, inputs: list[Path]) -> Iterator[LazyInput]:
         return open_all(inputs, next(iter(self.models.values())).modality)
