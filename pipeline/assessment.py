@@ -9,6 +9,7 @@ from convpipe.components.data.checks.copies import without_copies
 from convpipe.components.data.checks.empty_images import without_unlabelled
 from convpipe.components.data.checks.inputs import in_their_annotations
 from convpipe.components.data.checks.near_duplicates import NearDuplicateIndex
+from convpipe.components.data.corrections import corrected
 from convpipe.components.data.examples import Example, Finding, Index, Listing
 from convpipe.components.errors import InputError
 from convpipe.components.figures.blocks import table
@@ -61,6 +62,10 @@ def unseen_examples(model: Model, data: str, workspace: Workspace, empty_images:
             wanted = f"{model.modality.name}s of {progress.counted(model.modality.channels, 'channel')}"
             raise InputError(f"{data}: the model takes {wanted}, and this data has others. Give data like its own.")
     labelled, findings = task.labels.validate(index.examples)
+    labelled, _, overtaken = corrected(labelled, listing.corrections)
+    message = "Its labels are a model's, so it is not scored. Confirm them in `convpipe review`."
+    findings += overtaken + [Finding("orphan", one.name, message) for one in labelled if one.labels.by_model]
+    labelled = [example for example in labelled if not example.labels.by_model]
     labelled, about_spelling = with_one_spelling(labelled, model.classes)
     findings = index.findings + findings + about_spelling
 

@@ -29,7 +29,12 @@ from convpipe.components.transforms.filters import STEPS, Filters
 
 Target = str | os.PathLike[str] | Mapping[str, Any]
 MODEL_FILES = [key for task in TASKS.values() for key in model_files(task)]
-PATH_KEYS = (("data", "path"), ("push", "to"), *(("model", key) for key in ("weights", *MODEL_FILES)))
+PATH_KEYS = (
+    ("data", "path"),
+    ("data", "corrections"),
+    ("push", "to"),
+    *(("model", key) for key in ("weights", *MODEL_FILES)),
+)
 TEXT_KEYS = ("name", "data.group_by", "push.override", *map(".".join, PATH_KEYS))
 
 

@@ -1,13 +1,17 @@
 """Validated data, written in another format."""
 
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import ModuleType
 
 from convpipe.components.data.examples import Index
+from convpipe.components.data.model_labels import ModelLabelled, ModelLabels
+from convpipe.components.data.source import MODEL_LABELS
 from convpipe.components.data.writers import WRITERS, writer_for
 from convpipe.components.data.writers.dataset import Dataset
 from convpipe.components.errors import InputError, require_known
-from convpipe.components.files import require_writable
+from convpipe.components.files import require_writable, write_json
 from convpipe.components.tasks import task_named
 from convpipe.components.terminal import progress
 from convpipe.pipeline.config import Config
@@ -20,7 +24,7 @@ from convpipe.pipeline.workspace import Workspace
 
 def convert_data(config: Config, name: str, folder: Path, workspace: Workspace) -> Result:
     require_known("format", name, WRITERS)
-    _require_empty(folder)
+    require_empty(folder)
     run = freeze(config, workspace)
     labels = task_named(str(run.config.task)).labels
     if labels.has_identities:
@@ -36,18 +40,30 @@ def convert_data(config: Config, name: str, folder: Path, workspace: Workspace) 
         raise InputError(f"{index.examples[0].record.modality.title()}s can only be written as folders.")
     if name in ("yolo", "label_studio") and any(box.is_optional for one in index.examples for box in one.labels.boxes):
         progress.note(f"{name} cannot mark crowds or difficult objects, so they become ordinary boxes")
-    require_writable(folder.parent)
-    with TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
-        (draft := Path(scratch, "draft")).mkdir()
-        writer.write(
-            Dataset(labels.label_type, index.classes, index.examples, lambda one: workspace.packs.original(one.record)),
-            draft,
-        )
-        _require_empty(folder)
-        draft.rename(folder)
+    read = workspace.packs.original
+    write_dataset(
+        writer, Dataset(labels.label_type, index.classes, index.examples, lambda one: read(one.record)), folder
+    )
     return result
 
 
-def _require_empty(folder: Path) -> None:
+def write_dataset(writer: ModuleType, data: Dataset, folder: Path) -> None:
+    """The folder appears whole, or not at all."""
+    require_writable(folder.parent)
+    with TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
+        (draft := Path(scratch, "draft")).mkdir()
+        writer.write(data, draft)
+        marked = [
+            ModelLabelled(*data.written[one], replace(one.labels, frame=(one.record.width, one.record.height)))
+            for one in data.examples
+            if one.labels.by_model
+        ]
+        if marked:
+            write_json(draft / MODEL_LABELS, ModelLabels(data.task, marked))
+        require_empty(folder)
+        draft.rename(folder)
+
+
+def require_empty(folder: Path) -> None:
     if folder.is_symlink() or (folder.exists() and (not folder.is_dir() or any(folder.iterdir()))):
         raise InputError(f"{folder}: it exists, and nothing is replaced. Choose another --output.")

@@ -4,9 +4,11 @@ import errno
 from dataclasses import replace
 from pathlib import Path
 
-from convpipe.components.data.examples import LISTING_FILE, Finding, Listing, content_id
+from convpipe.components.data.corrections import read_corrections, with_corrections
+from convpipe.components.data.examples import LISTING_FILE, Finding, Listing, content_id, file_id
+from convpipe.components.data.model_labels import marked
 from convpipe.components.data.readers import scan
-from convpipe.components.data.source import Source
+from convpipe.components.data.source import CORRECTIONS, Source
 from convpipe.components.data.storage.archives import is_archive, unpack
 from convpipe.components.data.storage.buckets import is_url, mirror
 from convpipe.components.errors import InputError
@@ -61,7 +63,10 @@ def freeze(config: Config, workspace: Workspace, quiet: bool = False, will_split
     if not quiet:
         progress.say(f"{config.name}: task {config.task}, format {listing.format}, from {config.data.path}", "bold")
     workspace.create()
-    key = _store(_identified(listing, source.root, workspace), workspace)
+    listing = _identified(listing, source.root, workspace)
+    if files_of_a_model := source.model_labels:
+        listing = replace(listing, entries=marked(listing.entries, files_of_a_model))
+    key = _store(_corrected(listing, source.root, corrections_path(config, workspace)), workspace)
     files = {weights: _file_id(Path(weights), workspace)} if weights and is_file else {}
     files |= {path: _file_id(Path(path), workspace) for path in config.model_files}
     if (network := config.model.network) and ":" in network:
@@ -99,6 +104,26 @@ def complete(config: Config, listing: Listing, workspace: Workspace) -> Config:
 
 def serving_folder(config: Config, workspace: Workspace) -> Path:
     return Path(config.push.to or workspace.root / "serving" / config.title)
+
+
+def corrections_path(config: Config, workspace: Workspace) -> Path:
+    """Not inside the workspace, which people delete and do not commit."""
+    return Path(config.data.corrections or workspace.root.parent / f"{config.title}{CORRECTIONS}")
+
+
+def _corrected(listing: Listing, root: Path, path: Path) -> Listing:
+    corrections, findings = list(read_corrections(path).values()), list(listing.findings)
+    if not corrections:
+        return listing
+    present = {entry.id for entry in listing.entries}
+    for one in [one for one in corrections if one.was is None and one.labels and one.id not in present]:
+        if not (root / one.path).is_file() or file_id(root / one.path) != one.id:
+            corrections.remove(one)
+            message = (
+                f"It was labelled in a review, and is gone or changed. Restore it, or delete its line in {path.name}."
+            )
+            findings.append(Finding("correction", one.path, message))
+    return with_corrections(replace(listing, findings=findings), corrections)
 
 
 def _file_id(path: Path, workspace: Workspace) -> str:

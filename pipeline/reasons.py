@@ -54,10 +54,14 @@ def file_changes(workspace: Workspace, *keys: str) -> list[str]:
         return ["the data changed"]
     before, after = ({entry.name: entry for entry in listing.entries} for listing in (old, new))
     pairs = [(before[name], after[name]) for name in before.keys() & after.keys()]
+    gone = {before[name].id: before[name] for name in before.keys() - after.keys()}
+    moved = [(gone.pop(after[name].id), after[name]) for name in after.keys() - before.keys() if after[name].id in gone]
     counts = {
-        "added": len(after.keys() - before.keys()),
-        "removed": len(before.keys() - after.keys()),
+        "added": len(after.keys() - before.keys()) - len(moved),
+        "removed": len(before.keys() - after.keys()) - len(moved),
+        "moved": sum(a.labels == b.labels for a, b in moved),
         "changed": sum(a.id != b.id for a, b in pairs),
-        "relabelled": sum(a.id == b.id and a != b for a, b in pairs),
+        "relabelled": sum(a.id == b.id and a != b for a, b in pairs) + sum(a.labels != b.labels for a, b in moved),
+        "corrected": len({one.id for one in {*old.corrections} ^ {*new.corrections} if one.was}),
     }
     return [f"{counted(count, 'image')} {verb}" for verb, count in counts.items() if count] or ["the data changed"]

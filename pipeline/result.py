@@ -6,7 +6,7 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from convpipe.components.data.examples import Finding
+from convpipe.components.data.examples import Finding, Labels
 from convpipe.components.data.storage.buckets import is_url
 from convpipe.components.figures.blocks import Block, table
 from convpipe.components.files import write_json
@@ -24,7 +24,7 @@ FINDINGS = "findings.json"  # beside the report, for a schedule's hooks
 
 @dataclass(frozen=True)
 class StoredFindings:
-    findings: list[dict[str, str]]
+    findings: list[dict[str, Any]]
     format_version: int = 1
 
 
@@ -72,12 +72,26 @@ def conclude(run: Run, summaries: dict[str, Summary], workspace: Workspace) -> R
     return Result(str(report), run.id, str(run.config.task), stages, **values)
 
 
-def located(findings: list[Finding], run: Run) -> list[dict[str, str]]:
+def located(findings: list[Finding], run: Run) -> list[dict[str, Any]]:
     """Artifacts hold paths from the data's folder; the user gets paths that open."""
     root = Path(run.data_root) if Path(run.data_root).is_absolute() else Path()
-    if is_url(url := run.config.data.path):
-        return [{"kind": one.kind, "path": f"{url.rstrip('/')}/{one.path}", "message": one.message} for one in findings]
-    return [{"kind": one.kind, "path": str(root / one.path), "message": one.message} for one in findings]
+    url = run.config.data.path
+    return [
+        {
+            "kind": one.kind,
+            "path": f"{url.rstrip('/')}/{one.path}" if is_url(url) else str(root / one.path),
+            "message": one.message,
+        }
+        | ({"proposed": _plain(one.proposed)} if one.proposed else {})
+        for one in findings
+    ]
+
+
+def _plain(labels: Labels) -> Any:
+    """A class, several labels, points or boxes."""
+    if labels.name or labels.tags is not None:
+        return labels.name or list(labels.tags or ())
+    return [point.place for point in labels.points] or [{"label": box.name, "box": box.corners} for box in labels.boxes]
 
 
 def _page(run: Run, summaries: dict[str, Summary], workspace: Workspace) -> Page:

@@ -64,7 +64,7 @@ def test_tiny_objects_in_large_photos_are_learnt_on_tiles(capfd):
             rows.append(f"{number}.png,dot,{x},{y},{x + 12},{y + 12}")
         save(image, f"data/{number}.png")
     Path("data/boxes.csv").write_text("\n".join(rows))
-    result = convpipe.run("data", SMALL | {"model.input_size": 96, "train.steps": 80})
+    result = convpipe.run("data", SMALL | {"model.input_size": 96, "train.steps": 130})
     assert result.metrics["ap50"] > 0.9 and "tiles" in capfd.readouterr().err
 
 

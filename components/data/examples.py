@@ -55,6 +55,7 @@ class Labels:
     identity: str | None = None  # whom or what it shows, where the model is to be used on others
     tags: tuple[str, ...] | None = None  # for `multilabel`: all that apply, which may be none
     flip: tuple[int, ...] = ()  # the place of each point's partner in a mirror, where the data states it
+    by_model: bool = False  # a model gave them, and nobody has confirmed them
 
     def class_names(self) -> list[str]:
         if self.tags is not None:
@@ -71,6 +72,7 @@ class Finding:
     message: str  # the cause and the remedy
     lost: bool = False  # a labelled example had to be left out
     other: str | None = None  # the image that this one is compared with
+    proposed: Labels | None = None  # for a suspect
 
     @classmethod
     def unreadable(cls, path: str, cause: str) -> "Finding":
@@ -90,6 +92,17 @@ class Entry:
 
 
 @dataclass(frozen=True)
+class Correction:
+    """What a person decided about one image in `convpipe review`."""
+
+    path: str  # from the data's folder
+    id: str  # of its content
+    action: Literal["keep", "relabel", "drop"]
+    was: Labels | None = None  # it holds only while the data still says this. None: the image is not in the data
+    labels: Labels | None = None  # the new ones
+
+
+@dataclass(frozen=True)
 class Listing:
     """What a run will read: loose image files, or shards of containers that the reader unpacks at ingest."""
 
@@ -104,6 +117,7 @@ class Listing:
     # The entries that have no box or point where the format cannot say whether they were labelled. None: not recorded.
     undecided: list[str] | None = None
     annotations: dict[str, str] = field(default_factory=dict)  # by image, the file that holds its labels
+    corrections: list[Correction] = field(default_factory=list)
 
     @classmethod
     def load(cls, folder: Path) -> "Listing":
@@ -169,6 +183,7 @@ class Index:
     findings: list[Finding]
     classes: list[str] = field(default_factory=list)
     drawn: list[Split] = field(default_factory=list)  # the held-out splits that the data did not bring
+    reviewed: list[str] = field(default_factory=list)  # the content ids of the images that a correction applied to
 
     def split(self, name: Split) -> list[Example]:
         return [example for example in self.examples if example.split == name]

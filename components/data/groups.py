@@ -81,17 +81,21 @@ def split_by_group(
     """Each of `classes` gets its share of every split."""
     by_key = defaultdict(list)
     for example in examples:
-        by_key[keys[example.record.id]].append(example)
+        by_key[keys[example.record.id]].append(example.in_split(None) if example.labels.by_model else example)
     groups, kept, findings = [], [], []
     for key, members in by_key.items():
         first = min(members, key=lambda member: PRECEDENCE.index(member.split))
         staying = [member for member in members if member.split in (None, first.split)]
         findings += [_leak(member, first) for member in members if member.split not in (None, first.split)]
         names = frozenset(name for member in staying for name in member.labels.class_names() if name in classes)
-        groups.append(Group(key, names, first.split, split_keys.get(key)))
+        if not all(member.labels.by_model for member in staying):
+            groups.append(Group(key, names, first.split, split_keys.get(key)))
         kept += [(member, key) for member in staying]
     splits = assign(groups, shares, seed)
-    return [example.in_split(splits[key]) for example, key in kept], findings
+    placed = [example.in_split(splits.get(key, "train")) for example, key in kept]
+    message = "Its labels are a model's, and it belongs with held-out images, so it is left out. Confirm its labels."
+    findings += [Finding("leak", one.name, message) for one in placed if one.labels.by_model and one.split != "train"]
+    return [one for one in placed if one.split == "train" or not one.labels.by_model], findings
 
 
 def without_foreign_splits(examples: Sequence[Example], known: Set[str]) -> tuple[list[Example], list[Finding]]:

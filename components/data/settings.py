@@ -41,6 +41,8 @@ class DataSettings(Settings):
     """What [an image without a box](data.md#images-without-a-box) is, where the data leaves that open."""
     group_by: str | None = Field(None, min_length=1)
     """A pattern on the path, or a CSV column; each group stays in one split."""
+    corrections: str | None = Field(None, min_length=1)
+    """The file of [corrections](labelling.md#corrections). Default: `NAME.corrections.json` beside the workspace."""
     max_bad: float = Field(0.2, ge=0, le=1)
     """The share of labelled examples that may be left out."""
     max_side: int = Field(1024, ge=32)

@@ -16,6 +16,7 @@ from convpipe.components.ops.images import SUFFIXES
 
 SCHEMES = ("sample:", "tfds:")
 WORKSPACE_MARKER = "convpipe-workspace.json"  # a workspace inside the data is not data
+MODEL_LABELS, CORRECTIONS = "model-labelled.json", ".corrections.json"  # convpipe's own files
 CLUTTER = {"__macosx", "__pycache__", "@eadir", "thumbs.db", "desktop.ini", "$recycle.bin"}
 HEAD_BYTES = 2**16
 PROBED = 200
@@ -52,8 +53,16 @@ class Source:
         return self.file.parents[lies_apart]
 
     @cached_property
-    def files(self) -> list[str]:
+    def _everything(self) -> list[str]:
         return [] if self.target.startswith(SCHEMES) else walk(self.root)
+
+    @cached_property
+    def files(self) -> list[str]:
+        return [name for name in self._everything if not name.endswith((MODEL_LABELS, CORRECTIONS))]
+
+    @property
+    def model_labels(self) -> list[Path]:
+        return [self.root / name for name in self._everything if name.endswith(MODEL_LABELS)]
 
     @cached_property
     def companions(self) -> dict[str, str]:

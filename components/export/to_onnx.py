@@ -11,6 +11,7 @@ from convpipe.components.export.portable_graph import DECODING, PortableGraph, S
 from convpipe.components.runtime.startup import quiet_logging
 
 OPSET = 17
+FIRST_IN_FLOAT = 3  # convolutions
 
 
 def convert(graph: PortableGraph, samples: Samples, path: Path, signed: bool = False) -> None:
@@ -29,12 +30,22 @@ def convert(graph: PortableGraph, samples: Samples, path: Path, signed: bool = F
             path,
             SimpleNamespace(get_next=lambda: next(remaining, None)),
             op_types_to_quantize=["Conv", "Add", "Relu", "MaxPool"],
-            nodes_to_exclude=[node.name for node in model.graph.node if DECODING in node.name],
+            nodes_to_exclude=_sensitive(model.graph),
             per_channel=True,
             activation_type=QuantType.QUInt8,
             # In ONNX Runtime, signed ones overflow on processors without VNNI.
             weight_type=QuantType.QInt8 if signed else QuantType.QUInt8,
         )
+
+
+def _sensitive(graph: GraphProto) -> list[str]:
+    """The nodes that stay float: the first block, whose channels have very unlike ranges; gates; and the outputs."""
+    convolutions = [place for place, node in enumerate(graph.node) if node.op_type == "Conv"]
+    first = convolutions[FIRST_IN_FLOAT] if len(convolutions) > 4 * FIRST_IN_FLOAT else 0
+    marks = (DECODING, ".se.", "head.out")
+    return [
+        node.name for place, node in enumerate(graph.node) if place < first or any(mark in node.name for mark in marks)
+    ]
 
 
 def _round_scales_up(graph: GraphProto) -> None:

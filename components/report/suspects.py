@@ -1,29 +1,47 @@
 """Likely label errors: where the model is sure of something other than the label."""
 
+from collections.abc import Sequence, Set
+
+from PIL import Image
+
+from convpipe.components.data.examples import Finding
 from convpipe.components.data.storage.packs import Packs
 from convpipe.components.figures.blocks import Block, PictureGrid, picture, table
+from convpipe.components.figures.drawing import with_boxes
 from convpipe.components.report.findings import labelled
+from convpipe.components.tasks.base.evaluator import EvalSet
 from convpipe.components.tasks.base.reporter import Suspect
 from convpipe.components.tasks.base.task import Task
 
 LISTED, PICTURED = 100, 12
 
 
+def ranked_suspects(task: Task, eval_sets: Sequence[EvalSet], reviewed: Set[str]) -> list[Suspect]:
+    """The likeliest first, without those that a person has looked at."""
+    found = (suspect for eval_set in eval_sets for suspect in task.reporter.suspects(eval_set))
+    return sorted((one for one in found if one.example.record.id not in reviewed), key=lambda one: -one.score)
+
+
+def as_finding(suspect: Suspect) -> Finding:
+    message = f"{suspect.reason[0].upper()}{suspect.reason[1:]}. Check it in `convpipe review`."
+    return Finding("suspect", suspect.example.name, message, proposed=suspect.proposed)
+
+
 def describe_suspects(
-    suspects: list[Suspect], searched: int, task: Task, packs: Packs, classes: list[str]
+    ranked: list[Suspect], searched: int, task: Task, packs: Packs, classes: list[str]
 ) -> list[Block]:
-    ranked = sorted(suspects, key=lambda suspect: -suspect.score)[:LISTED]
-    pictures = [
-        picture(
-            labelled(example, task, packs, classes, 2 * task.preprocessor.preview_width), f"{reason}\n{example.name}"
-        )
-        for _, example, reason in ranked[:PICTURED]
-    ]
+    def drawn(suspect: Suspect) -> Image.Image:
+        example = suspect.example
+        image = labelled(example, task, packs, classes, 2 * task.preprocessor.preview_width)
+        new = set(suspect.proposed.boxes if suspect.proposed else ()) - set(example.labels.boxes)
+        scale = image.width / example.record.width
+        return with_boxes(image, [([x * scale for x in box.corners], f"{box.name}?", "black") for box in new])
+
+    pictures = [picture(drawn(one), f"{one.reason}\n{one.example.name}") for one in ranked[:PICTURED]]
     caption = (
-        f"The likeliest first, among {searched:,} images. They are the model's opinion, so look before you relabel. "
-        "A wrong label that it has learnt by heart does not show."
+        f"The likeliest first, among {searched:,} images. They are the model's opinion: decide in `convpipe review`."
     )
-    rows = [[example.name, example.split, reason] for _, example, reason in ranked]
+    rows = [[one.example.name, one.example.split, one.reason] for one in ranked[:LISTED]]
     return [
         PictureGrid(
             "Likely label errors",

@@ -8,12 +8,11 @@ import numpy as np
 from convpipe.components.data.examples import Example, Split, image_sizes
 from convpipe.components.export.graph import RememberingGraph, ServingGraph
 from convpipe.components.files import write_json
-from convpipe.components.inference.manifest import KERAS_FILE
+from convpipe.components.inference.manifest import KERAS_FILE, load_keras_model
 from convpipe.components.inference.predictor import Predictor
 from convpipe.components.metrics.values import Metrics
-from convpipe.components.models.assembly import HEAD
 from convpipe.components.report.evaluation import describe_evaluation
-from convpipe.components.report.suspects import describe_suspects
+from convpipe.components.report.suspects import as_finding, describe_suspects, ranked_suspects
 from convpipe.components.settings import Settings
 from convpipe.components.stages.job import Job, Summary
 from convpipe.components.stages.stored import (
@@ -24,13 +23,15 @@ from convpipe.components.stages.stored import (
     load_unseen_index,
 )
 from convpipe.components.tasks import task_named
+from convpipe.components.tasks.base.cross_validation import CrossValidation
 from convpipe.components.tasks.base.evaluator import EvalSet, Evaluator
 from convpipe.components.tasks.base.features import VectorFeatures
 from convpipe.components.tasks.base.prediction import unbatch
 from convpipe.components.tasks.base.profile import UNFAMILIAR_SHARE, Profile
+from convpipe.components.tasks.base.task import Task
 from convpipe.components.terminal import progress
 
-MOST_SEARCHED = 5000  # training images, for label errors
+MOST_SEARCHED = 5000  # training images, for what is familiar
 
 
 def run(job: Job, evaluate: Settings) -> Summary:
@@ -61,7 +62,9 @@ def run(job: Job, evaluate: Settings) -> Summary:
     if graph.network.has_vector_head:  # the features of a backbone that stayed frozen are stored already
         vectors = VectorFeatures(model, graph.network, job.packs, job.features if spec.pretrained else None)
         held_out = None if "validation" in pooled else vectors.of(validation.examples)
-        folds = np.array([cross_validation.folds[one.record.id] for one in searched] if cross_validation else [])
+        folds = np.array(
+            [cross_validation.folds[one.record.id] for one in searched] if cross_validation and pooled else []
+        )
         from_features = evaluator.fit_to_features(vectors.of(searched), held_out, folds)
     profile = Profile(unfamiliar=float(np.sum(from_features.pop(UNFAMILIAR_SHARE, 0))) * len(validation.examples))
     for prediction in validation.predictions:
@@ -78,20 +81,30 @@ def run(job: Job, evaluate: Settings) -> Summary:
     blocks = describe_evaluation(task, test, columns, job.packs)
     if "test" not in pooled:  # the model itself has trained on the images that a fold got wrong
         blocks += task.reporter.explain_model(graph.network, model, test, job.packs)
+    searched_sets = [part for split, part in (("validation", validation), ("test", test)) if split not in pooled]
+    # A model learns its training labels by heart, so those are judged out of fold. For boxes, `review` does that.
+    if graph.network.has_vector_head and (
+        folded := cross_validation or _on_first_features(job, task, training, vectors)
+    ):
+        covered = list(filter(folded.covers, training))
+        searched_sets.append(from_logits(covered, folded.logits_of(covered)))
+    suspects = ranked_suspects(task, searched_sets, set(index.reviewed))
     if task.reporter.finds_suspects:
-        if cross_validation:
-            trained = from_logits(searched, cross_validation.logits_of(searched))
-        elif graph.network.has_vector_head:
-            trained = from_logits(searched, model.get_layer(HEAD)(vectors.of(searched)))
-        else:
-            trained = test.subset([])
-        parts = [
-            trained,
-            *(part for split, part in (("validation", validation), ("test", test)) if split not in pooled),
-        ]
-        suspects = [suspect for part in parts if part.examples for suspect in task.reporter.suspects(part)]
-        blocks += describe_suspects(suspects, sum(len(part.examples) for part in parts), task, job.packs, spec.classes)
-    return Summary(blocks, {"validation_metrics": evaluation.validation, "metrics": evaluation.test})
+        blocks += describe_suspects(
+            suspects, sum(len(part.examples) for part in searched_sets), task, job.packs, spec.classes
+        )
+    result = {"validation_metrics": evaluation.validation, "metrics": evaluation.test}
+    return Summary(blocks, result, list(map(as_finding, suspects)))
+
+
+def _on_first_features(
+    job: Job, task: Task, examples: list[Example], trained: VectorFeatures
+) -> CrossValidation | None:
+    """Pretrained features know no label, and are stored already. From random weights, only the trained ones tell."""
+    network, vectors = trained.network, trained
+    if network.spec.pretrained:
+        vectors = VectorFeatures(load_keras_model(job.inputs["build"]), network, job.packs, job.features)
+    return task.objective(network.spec).cross_validate(examples, vectors)
 
 
 def _print_metrics(

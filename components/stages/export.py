@@ -107,7 +107,7 @@ def _write_records(job: Job, manifest: Manifest, index: Index, graph: ServingGra
     pictures = read_json(job.inputs["validate"] / PICTURES, Pictures)
     write_json(folder / EXPORTED_PICTURES, (ancestry.pictures | pictures).without_paths())
     evidence = Evidence.of(index, data_id(everything, pictures), job.packs)
-    if cross_validation := load_cross_validation(job):
+    if manifest.cross_validated and (cross_validation := load_cross_validation(job)):
         outputs = unbatch(graph.postprocess(cross_validation.logits_of(trained), image_sizes(trained)))
         evidence = evidence.with_out_of_fold(trained, outputs, "test" in cross_validation.splits)
     with_marks_replaced(evidence, blinded).save(folder)

@@ -120,9 +120,10 @@ def _compare(job: Job, manifest: Manifest, folder: ServingFolder) -> tuple[Summa
     task, exports, best = task_named(manifest.spec.task), folder.exports(), folder.best()
     newest, export = max(exports), job.inputs["export"] / SAVED_MODEL
     progress.say(f"{'gate':<9} comparing with version {', '.join(map(str, sorted({newest, *best})))}", "cyan")
-    examples = Index.load(job.inputs["validate"]).examples
+    index = Index.load(job.inputs["validate"])
+    examples = index.examples
     compared = {number: exports[number] for number in (newest, *best)} | {folder.newest() + 1: export}
-    rivals = contenders(compared, examples, job.packs, job.secrets)
+    rivals = contenders(compared, examples, job.packs, job.secrets, set(index.reviewed))
     candidate, serving, evidence = rivals[folder.newest() + 1], rivals[newest], Evidence.load(exports[newest])
     verdict = judge(task, candidate, serving, [rivals[number] for number in best], max(1, len(folder.history())))
 

@@ -1,12 +1,14 @@
 """Decide which examples count, in which split, and what the classes are."""
 
+from collections import Counter
 from dataclasses import replace
 
 from convpipe.components.data.checks.classes import class_findings, with_one_spelling
 from convpipe.components.data.checks.empty_images import without_unlabelled
 from convpipe.components.data.checks.inputs import in_their_annotations, of_one_modality
 from convpipe.components.data.classes import identities_of, images_by_class, in_order, natural_order
-from convpipe.components.data.examples import SPLITS, Example, Finding, Index, Listing
+from convpipe.components.data.corrections import corrected
+from convpipe.components.data.examples import SPLITS, Correction, Example, Finding, Index, Listing
 from convpipe.components.data.groups import (
     with_groups,
 )
@@ -44,7 +46,8 @@ def run(
     ingested = without_unlabelled(ingested, listing.undecided or [], empty_images or task.labels.empty_images)
     alike, about_shapes = of_one_modality(ingested.examples)
     usable, findings = task.labels.validate(alike)
-    findings = ingested.findings + about_shapes + findings
+    usable, applied, overtaken = corrected(usable, listing.corrections)
+    findings = ingested.findings + about_shapes + findings + overtaken
     try:
         if alike and alike[0].record.modality not in task.labels.modalities:
             raise InputError(f"the task '{task.name}' cannot learn from {alike[0].record.modality}s. Change the task.")
@@ -62,13 +65,19 @@ def run(
         print_findings(in_their_annotations(findings, listing.annotations), has_report=False)
         raise InputError(f"{job.data_root}: {error}") from error
     findings = in_their_annotations(findings, listing.annotations)
-    given = {example.split for example in ingested.examples}
-    replace(index, findings=findings, drawn=[split for split in SPLITS[1:] if split not in given]).save(job.output)
+    given = {example.split for example in usable if not example.labels.by_model}
+    replace(
+        index,
+        findings=findings,
+        drawn=[split for split in SPLITS[1:] if split not in given],
+        reviewed=sorted({one.id for one in applied}),
+    ).save(job.output)
     write_json(job.output / PICTURES, pictures)
 
     counts = {split: len(index.split(split)) for split in SPLITS}
     shares = ", ".join(f"{count:,} {split}" for split, count in counts.items())
     progress.note("; ".join([*_census(index, task), shares]))
+    _note_labels(index, applied, len(listing.corrections))
     print_findings(findings)
     blocks = describe_data(index) + describe_findings(findings) + picture_findings(findings, usable, task, job.packs)
     return Summary(blocks, {"data": {"classes": index.classes, "examples": counts}}, findings)
@@ -109,7 +118,9 @@ def _learnable(examples: list[Example], task: Task, order: list[str], findings: 
     index = Index(task.labels.restrict(examples, classes), findings, classes)
     for split in SPLITS:
         if not (task.labels.can_train if split == "train" else task.labels.can_evaluate)(index.split(split)):
-            raise InputError(f"too few labelled images are left for the {split} split. {task.labels.requirement}")
+            unconfirmed = " A model's labels are only trained on: confirm some in `convpipe review DATA`."
+            remedy = task.labels.requirement + unconfirmed * any(one.labels.by_model for one in examples)
+            raise InputError(f"too few labelled images are left for the {split} split. {remedy}")
     task.labels.check_classes(classes)
     return index
 
@@ -117,3 +128,14 @@ def _learnable(examples: list[Example], task: Task, order: list[str], findings: 
 def _census(index: Index, task: Task) -> list[str]:
     counts = {task.labels.class_noun: len(index.classes), "identity": len(identities_of(index.examples))}
     return [counted(count, noun) for noun, count in counts.items() if count]
+
+
+def _note_labels(index: Index, applied: list[Correction], total: int) -> None:
+    verbs = {"keep": "confirmed", "relabel": "relabelled", "drop": "dropped"}
+    counts = Counter("added" if one.was is None else verbs[one.action] for one in applied)
+    if total:
+        progress.note(
+            "corrections: " + (", ".join(f"{count:,} {verb}" for verb, count in counts.items()) or "none applies")
+        )
+    if count := sum(example.labels.by_model for example in index.examples):
+        progress.note(f"{counted(count, 'model-labelled image')}, for training only")

@@ -15,7 +15,7 @@ from convpipe.components.terminal import progress
 from convpipe.components.version import __version__
 
 COMMANDS = (
-    *("run", "init", "convert", "predict", "evaluate", "summary", "inspect", "filter"),
+    *("run", "init", "convert", "label", "review", "predict", "evaluate", "summary", "inspect", "filter"),
     *("runs", "compare", "schedule", "rollback", "gc", "serve", "export", "compile", "stage"),
 )
 

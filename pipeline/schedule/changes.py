@@ -12,7 +12,7 @@ from convpipe.pipeline.schedule.settling import last_change
 from convpipe.pipeline.workspace import Workspace
 
 # These say where the data lies, where a run is done, or lift the gate once. None changes the model.
-IGNORED = ("data.path", "cluster.", "push.override")
+IGNORED = ("data.path", "data.corrections", "cluster.", "push.override")
 
 # Runs of convpipe 0.1 did not record which keys the user wrote. Those are the ones that differ from its defaults, which
 # were None or empty but for these.
@@ -88,13 +88,15 @@ def _same_data(planned: Run, run: Run, workspace: Workspace) -> bool:
     """The same files with the same labels. A listing also holds findings, whose wording a release may change."""
     if planned.listing == run.listing:
         return True
+    new, old = (
+        read_cache(workspace.artifact("listing", one.listing) / LISTING_FILE, Listing) for one in (planned, run)
+    )
+    if new and new.corrections != (old.corrections if old else []):
+        return False
     # A new release may read the same files otherwise.
     is_upgrade = planned.release != run.release and planned.config.data.path == run.config.data.path
     if is_upgrade and last_change(run.config.data.path) < run.started:
         return True
-    new, old = (
-        read_cache(workspace.artifact("listing", one.listing) / LISTING_FILE, Listing) for one in (planned, run)
-    )
     if not (new and old) or old.undecided not in (None, new.undecided):
         return False
     return (new.entries, new.containers) == (old.entries, old.containers) and (

@@ -3,13 +3,13 @@
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
 from PIL import Image
 
-from convpipe.components.data.examples import Example
+from convpipe.components.data.examples import Example, content_id
 from convpipe.components.data.parsing.collector import WITHOUT_PLACES
 from convpipe.components.data.parsing.shapes import Corners, bounds
 from convpipe.components.data.source import SPLIT_WORDS, is_image, stem_of
@@ -25,6 +25,7 @@ class Dataset:
     classes: list[str]
     examples: Sequence[Example]  # their positions are pixels of the upright image
     read: Callable[[Example], bytes]  # an example's file
+    written: dict[Example, tuple[str, str]] = field(default_factory=dict)  # the path and the content id of each
 
     def stored(self, root: Path, folder_of: Callable[[Example], str]) -> Iterator[tuple[Example, str]]:
         """Write each image into its folder, and give its path from `root`. No two get the same stem."""
@@ -40,6 +41,7 @@ class Dataset:
             path = root / folder_of(example) / f"{stem}{suffix}"
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(data)
+            self.written[example] = path.relative_to(root).as_posix(), content_id(data)
             yield example, path.relative_to(root).as_posix()
 
     def _file(self, example: Example) -> tuple[bytes, str]:

@@ -1,6 +1,6 @@
 """Exports as the gate compares them: each predicts through its own SavedModel, once for each image."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,14 +19,19 @@ from convpipe.components.tasks.base.prediction import Prediction
 
 
 def contenders(
-    exports: Mapping[int, Path], current: Sequence[Example], packs: Packs, secrets: Secrets
+    exports: Mapping[int, Path],
+    current: Sequence[Example],
+    packs: Packs,
+    secrets: Secrets,
+    reviewed: Set[str] = frozenset(),
 ) -> dict[int, Contender]:
-    """By version. `current` are the examples of this run."""
+    """By version. `current` are the examples of this run, and a person has `reviewed` some images' labels."""
     marks, has_identities = [mark for one in current for mark in one.marks()], bool(identities_of(current))
     evidence = {
         number: with_marks_replaced(Evidence.load(export), unblinding(export, marks, secrets, has_identities))
         for number, export in exports.items()
     }
+    evidence = {number: _as_reviewed(own, current, reviewed) for number, own in evidence.items()}
     tests = {number: _test_examples(export, evidence[number], current, packs) for number, export in exports.items()}
     compared = [*(one for one in current if one.split != "train"), *(one for own in tests.values() for one in own)]
     found = {}
@@ -40,6 +45,13 @@ def contenders(
         out_of_fold = set(folded) if "test" in model.manifest.cross_validated else set()
         found[number] = Contender(number, model.classes, tests[number], trained_on, evaluate, lost, out_of_fold)
     return found
+
+
+def _as_reviewed(evidence: Evidence, current: Sequence[Example], reviewed: Set[str]) -> Evidence:
+    """No model is held to a label that a person has mended, or to an image that they dropped."""
+    labels = {example.record.id: example.labels for example in current if example.record.id in reviewed}
+    kept = (one for one in evidence.test if one.id in labels or one.id not in reviewed)
+    return replace(evidence, test=[replace(one, labels=labels.get(one.id, one.labels)) for one in kept])
 
 
 def _test_examples(export: Path, evidence: Evidence, current: Sequence[Example], packs: Packs) -> list[Example]:

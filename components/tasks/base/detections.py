@@ -1,12 +1,16 @@
 """Predictions that are scored boxes."""
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 from PIL import Image
 
+from convpipe.components.data.examples import Box, Labels
 from convpipe.components.figures.drawing import colour_of, with_boxes
+from convpipe.components.ops.boxes import area
 from convpipe.components.tasks.base.prediction import Prediction
 
 
@@ -14,6 +18,10 @@ class Detection(NamedTuple):
     label: str
     score: float
     box: list[float]  # x0, y0, x1, y1 in pixels of the original
+
+    def as_box(self) -> Box:
+        x0, y0, x1, y1 = (math.floor(10 * x) / 10 for x in self.box)  # down, so that it stays inside the image
+        return Box(self.label, (x0, y0, x1, y1))
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,10 @@ class BoxPrediction(Prediction):
 
     def found(self, threshold: float | None = None) -> list[tuple[str, float]]:
         return [(one.label, one.score) for one in self.detections(threshold)]
+
+    def to_labels(self, classes: list[str], threshold: float | None = None) -> Labels:
+        boxes = (one.as_box() for one in self.detections(threshold))
+        return Labels(boxes=tuple(box for box in boxes if area(np.array(box.corners)) > 0))
 
     def best(self, classes: list[str], count: int, threshold: float | None = None) -> list[tuple[str, float]]:
         return self.found(threshold)[:count]

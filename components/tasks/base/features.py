@@ -16,6 +16,7 @@ from convpipe.components.data.storage.packs import Packs
 from convpipe.components.models import architecture_named
 from convpipe.components.models.assembly import HEAD, backbone_layers
 from convpipe.components.models.precision import precision
+from convpipe.components.models.structure import split_at_head
 from convpipe.components.runtime.devices import cpu_has
 from convpipe.components.runtime.prefetch import prefetch
 from convpipe.components.tasks.base.network import Network
@@ -29,7 +30,7 @@ class VectorFeatures:
     def __init__(self, model: keras.Model, network: Network, packs: Packs, store: FeatureStore | None) -> None:
         """Without a `store` they are kept only in memory."""
         self.model, self.network, self.packs, self.store = model, network, packs, store
-        self._backbone = keras.Model(model.input, model.get_layer(HEAD).input)
+        self._backbone = keras.Model(model.input, _vector(model, network))
         # The same in every stage, whatever the precision of training is.
         is_quicker = architecture_named(network.spec.backbone).likes_bfloat16 and cpu_has("avx512_bf16")
         self._policy = "mixed_bfloat16" if is_quicker and not tf.config.list_physical_devices("GPU") else "float32"
@@ -101,3 +102,13 @@ def _view(image: Image.Image, example: Example, view: int) -> Image.Image:
     gains = np.exp(generator.normal(0, 0.15) + generator.normal(0, 0.06, 3))
     crop = image.resize(image.size, Image.Resampling.BILINEAR, tuple(box))
     return crop.convert("RGB", tuple(np.eye(3, 4).ravel() * gains.repeat(4)))
+
+
+def _vector(model: keras.Model, network: Network) -> keras.KerasTensor:
+    """Where the head reads maps, it is their means."""
+    if network.has_vector_head:
+        return model.get_layer(HEAD).input
+    parts = [
+        x if x.ndim == 2 else keras.ops.mean(x, (1, 2)) for x in split_at_head(model)[0].outputs if x.ndim in (2, 4)
+    ]
+    return keras.ops.concatenate(parts, axis=1)

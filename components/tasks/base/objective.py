@@ -57,6 +57,10 @@ class Objective(ABC, Generic[N]):
         """Where no step was taken, fit the head as well as it can be. It may use the splits in `index.drawn`."""
         return None
 
+    def cross_validate(self, examples: Sequence[Example], vectors: VectorFeatures) -> CrossValidation | None:
+        """Out-of-fold logits from the backbone's vectors, for the search for label errors."""
+        return None
+
     def epoch_order(self, examples: Sequence[Example], generator: np.random.Generator) -> np.ndarray:
         """The numbers of the examples that one epoch shows, in order. All epochs are equally long."""
         return generator.permutation(len(examples))

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from PIL import Image
 
+from convpipe.components.data.examples import Labels
 from convpipe.components.errors import InputError
 from convpipe.components.figures.drawing import with_caption
 
@@ -53,6 +54,14 @@ class Prediction(ABC):
             raise InputError("top must be 1 or more.")
         best = [{"label": label, "score": score} for label, score in self.best(classes, top, threshold)]
         return self.to_json(threshold) | {"top": best}
+
+    def to_labels(self, classes: list[str], threshold: float | None = None) -> Labels:
+        """Its best guess, as a data set would hold it."""
+        raise InputError("This model's answers are no labels. Give a model of classes, boxes or points.")
+
+    def is_sure(self, classes: list[str], threshold: float | None = None) -> bool:
+        """Whether `to_labels` is fit to be written without a person's look."""
+        return bool(self.to_labels(classes, threshold).class_names())
 
     def uncertainty(self) -> float:
         """From 0 to 1: how much a person's label for this input would be worth."""

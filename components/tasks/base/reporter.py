@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple
 
-from convpipe.components.data.examples import Example
+from convpipe.components.data.examples import Example, Labels
 from convpipe.components.data.storage.packs import Packs
 from convpipe.components.figures.blocks import Block
 from convpipe.components.metrics.values import Metrics
@@ -23,6 +23,7 @@ class Suspect(NamedTuple):
     score: float  # higher is likelier
     example: Example
     reason: str
+    proposed: Labels | None = None  # its labels, with this one fault mended
 
 
 class Reporter(Generic[P]):

@@ -5,7 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from convpipe.components.data.examples import Labels
 from convpipe.components.tasks.base.prediction import Prediction
+
+SURE = 0.8
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,12 @@ class Classification(MaybeUnfamiliar):
     def best(self, classes: list[str], count: int, threshold: float | None = None) -> list[tuple[str, float]]:
         order = np.argsort(-self.probabilities, kind="stable")[:count]
         return [(classes[number], float(self.probabilities[number])) for number in order]
+
+    def to_labels(self, classes: list[str], threshold: float | None = None) -> Labels:
+        return Labels(self.label)
+
+    def is_sure(self, classes: list[str], threshold: float | None = None) -> bool:
+        return bool(self.score >= (SURE if threshold is None else threshold) and not self.unfamiliar)
 
     def uncertainty(self) -> float:
         """One less the margin between the two likeliest classes."""

@@ -49,13 +49,22 @@ class ProbedObjective(Objective[N]):
             augmented = probe_classes(vectors.of(examples), examples, classes, views)
             progress.note(f"by cross-validation it scores {probe.score:.3f}, and with crops {augmented.score:.3f}")
             probe = max(probe, augmented, key=lambda one: one.score)
-        ids, logits = [example.record.id for example in examples], self._set_head(model, probe, examples).round(4)
-        by_id = (dict(zip(ids, values.tolist(), strict=True)) for values in (logits, probe.folds))
-        return CrossValidation(pooled, *by_id) if pooled else None
+        self._set_head(model, probe, examples)
+        return self._out_of_fold(probe, examples, pooled)
+
+    def cross_validate(self, examples: Sequence[Example], vectors: VectorFeatures) -> CrossValidation | None:
+        chosen = some_of_each_class(examples, PROBE_EXAMPLES)
+        return self._out_of_fold(probe_classes(vectors.of(chosen), chosen, self.spec.classes), chosen, [])
+
+    def _out_of_fold(self, probe: Probe, examples: Sequence[Example], pooled: list[Split]) -> CrossValidation:
+        (scale, shift), ids = self.to_logits(probe, examples), [example.record.id for example in examples]
+        columns = (scale * probe.out_of_fold + shift).round(4), probe.folds
+        logits, folds = (dict(zip(ids, values.tolist(), strict=True)) for values in columns)
+        return CrossValidation(pooled, logits, folds)
 
     def _pooled_splits(self, index: Index, probe: Probe, vectors: VectorFeatures) -> list[Split]:
         """The splits that we drew, if they are too small or too like the training images to give honest figures."""
-        if not index.drawn:
+        if not index.drawn or any(example.labels.by_model for example in index.examples):  # they count in no figure
             return []
         held_out, by_class = index.split(index.drawn[0]), images_by_class(index.split("train"))
         if len(held_out) < FEWEST_HELD_OUT or np.median(list(by_class.values())) < FEWEST_OF_A_CLASS:
@@ -71,8 +80,6 @@ class ProbedObjective(Objective[N]):
         progress.note(f"{cause}. So it trains on {' and '.join(index.drawn)} too, and is measured by cross-validation")
         return index.drawn
 
-    def _set_head(self, model: keras.Model, probe: Probe, examples: Sequence[Example]) -> np.ndarray:
-        """Returns the out-of-fold logits."""
+    def _set_head(self, model: keras.Model, probe: Probe, examples: Sequence[Example]) -> None:
         scale, shift = self.to_logits(probe, examples)
         model.get_layer(HEAD).set_weights([scale * probe.kernel, scale * probe.bias + shift])
-        return np.asarray(scale * probe.out_of_fold + shift)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from convpipe.components.data.classes import images_by_class
-from convpipe.components.data.examples import Example
+from convpipe.components.data.examples import Example, Labels
 from convpipe.components.metrics.values import Metrics
 from convpipe.components.modalities import thumbnail
 from convpipe.components.tasks.base.reporter import Reporter, Suspect
@@ -47,6 +47,7 @@ class ClassReporter(Reporter[Classification]):
                 margin,
                 example,
                 f"labelled {example.labels.name}, but looks like {eval_set.classes[other]} ({score:.2f})",
+                Labels(eval_set.classes[other]),
             )
             for example, own, other, score, loss in zip(
                 eval_set.examples, scores.truth, likeliest, most, scores.losses, strict=True

@@ -45,7 +45,7 @@ class DetectionPreprocessor(BoxPreprocessor):
         details, (height, width) = spec.details.as_type(DetectorDetails), spec.input_size
         least_zoom = LARGER_THAN_A_TILE if details.trains_on_tiles else FAR_LARGER
         canvas = Canvas(height, width, self.letterbox)
-        return Tiles(canvas, details.scale or 1, least_zoom, details.most_detections)
+        return Tiles(canvas, details.scale or 1, least_zoom, details.most_detections, details.largest_side)
 
     def for_training(self, spec: ModelSpec, index: Index, packs: Packs, scratch: Path) -> tuple[Index, Packs]:
         if not ((tiles := self.multi_pass(spec)) and spec.details.as_type(DetectorDetails).trains_on_tiles):

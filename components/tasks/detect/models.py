@@ -36,6 +36,7 @@ class DetectorDetails(Details):
     most_detections: int  # in one pass
     scale: float | None = None  # canvas pixels for each of a large training image's. None: no image is ever tiled
     trains_on_tiles: bool = False
+    largest_side: float = 1e9  # of the training boxes, on the canvas
 
 
 class AnchorDetails(DetectorDetails):
@@ -95,6 +96,7 @@ class Detectors(ModelFactory):
             most_detections=max(LEAST_DETECTIONS, 2 * max(len(example.labels.boxes) for example in examples)),
             scale=round(float(scale), 5),
             trains_on_tiles=trains_on_tiles,
+            largest_side=round(1.1 * float(sizes.max()), 1),
         )
         if settings.name == SLIDING:
             settings = settings.model_copy(update={"backbone": WINDOW_NETWORK})

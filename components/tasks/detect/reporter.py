@@ -23,6 +23,7 @@ from convpipe.components.figures.drawing import colour_of, side_by_side, with_bo
 from convpipe.components.metrics import coco
 from convpipe.components.metrics.box_errors import KINDS
 from convpipe.components.tasks.detect.results import Results
+from convpipe.components.tasks.detect.suspects import box_suspects
 from convpipe.components.terminal.progress import counted
 
 IMAGES_SHOWN = 10
@@ -33,15 +34,9 @@ class DetectionReporter(Reporter[Detections]):
     finds_suspects = True
 
     def suspects(self, eval_set: EvalSet[Detections]) -> list[Suspect]:
-        strays, suspects = Results(eval_set).strays(), []
-        for image, first, count in zip(*np.unique(strays.images, return_index=True, return_counts=True), strict=True):
-            score, name = float(strays.scores[first]), eval_set.classes[strays.classes[first]]
-            reason = "no label for {} ({:.2f}) at [{:.0f}, {:.0f}, {:.0f}, {:.0f}]".format(
-                name, score, *strays.corners[first]
-            )
-            more = f" and {count - 1} more" if count > 1 else ""
-            suspects.append(Suspect(score, eval_set.examples[image], reason + more))
-        return suspects
+        threshold = float(np.sum(eval_set.calibration["threshold"]))
+        pairs = zip(eval_set.examples, eval_set.predictions, strict=True)
+        return [one for example, prediction in pairs for one in box_suspects(example, prediction, threshold)]
 
     def explain(self, eval_set: EvalSet[Detections], packs: Packs) -> list[Block]:
         results = Results(eval_set)

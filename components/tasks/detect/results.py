@@ -7,7 +7,7 @@ import numpy as np
 
 from convpipe.components.metrics import coco
 from convpipe.components.metrics.box_errors import BoxErrors, box_errors
-from convpipe.components.metrics.boxsets import BoxSet, overlapping
+from convpipe.components.metrics.boxsets import BoxSet
 from convpipe.components.metrics.classification import precision_recall
 from convpipe.components.metrics.values import ClassMetrics, Metrics
 from convpipe.components.metrics.voc import voc_ap
@@ -68,12 +68,6 @@ class Results:
         scores = np.zeros(len(matches.truth))
         scores[matches.taken[found]] = matches.detections.scores[found]
         return scores[matches.truth.classes == self.eval_set.classes.index(name)]
-
-    def strays(self) -> BoxSet:
-        """The confident boxes that are near no label of their class, best first."""
-        stray = np.ones(len(self.confident), bool)
-        stray[overlapping(self.confident, self.truth, 0.3)[0]] = False
-        return self.confident[stray].best_first()
 
     def metrics(self) -> Metrics:
         figures = coco.coco_metrics(self.truth, self.detections, self.most)

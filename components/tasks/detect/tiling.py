@@ -16,15 +16,19 @@ from convpipe.components.tasks.detect.prediction import SUPPRESSION_IOU
 OVERLAP = 0.25
 MOST_LEVELS = 5  # beside the whole image, each at most twice as fine as the one before
 LEAST_TILED_SCORE = 0.02
-CUT_WEIGHT = 0.3  # on the score of a box at a tile's inner edge, which another tile or level sees whole
+CUT_WEIGHT = 0.3  # on the score of a box that is at a tile's inner edge, or larger than any in training
 PART_SHARE, MOST_WHOLES = 0.8, 500
 
 
 class Tiles(MultiPass):
     row_outputs, most_rows = ("boxes", "scores", "labels"), 3000
 
-    def __init__(self, canvas: Canvas, scale: float, least_zoom: float, rows: int) -> None:
-        """`scale` is canvas pixels for each of an image's, in training. `rows` is what one pass gives."""
+    def __init__(self, canvas: Canvas, scale: float, least_zoom: float, rows: int, largest: float = math.inf) -> None:
+        """`scale` is canvas pixels for each of an image's, in training, and `largest` a box's side there.
+
+        `rows` is what one pass gives.
+        """
+        self.largest = largest
         self.canvas, self.scale, self.least_zoom, self.rows = canvas, scale, least_zoom, rows
         self.most_rows = max(Tiles.most_rows, rows)
 
@@ -58,7 +62,11 @@ class Tiles(MultiPass):
             boxes, margin = found["boxes"], xp.max(tile) / 100
             at_start = (boxes[:, :2] < margin) & (start > 0)
             at_end = (boxes[:, 2:] > tile - margin) & (window[2:4] < backend.size)
-            scores = found["scores"] * xp.where(xp.any(at_start | at_end, axis=1), CUT_WEIGHT, 1.0)
+            sides = (boxes[:, 2:] - boxes[:, :2]) * xp.min(
+                np.array([self.canvas.width, self.canvas.height], "f") / tile
+            )
+            too_large = (sides > self.largest) & (window[4] > 0)
+            scores = found["scores"] * xp.where(xp.any(at_start | at_end | too_large, axis=1), CUT_WEIGHT, 1.0)
             columns = [backend.cast(one, "float32") for one in (scores, found["labels"], scores * 0 + window[4])]
             return xp.concatenate([boxes + xp.tile(start, [2]), xp.stack(columns, axis=1)], axis=1)
 

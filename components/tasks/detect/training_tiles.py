@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from convpipe.components.data.examples import Box, Example, Labels, content_id
-from convpipe.components.data.storage.packs import FORMAT_VERSION, Packs
+from convpipe.components.data.storage.packs import Packs
 from convpipe.components.ops import images
 from convpipe.components.ops.boxes import area
 from convpipe.components.ops.pixels import Decoding
@@ -34,7 +34,6 @@ def cut_into_tiles(
                 yield made[-1][0], images.encode(image.resize(size, Image.Resampling.BILINEAR, window), "JPEG")
 
     own, side = Packs(folder), max(tiles.canvas.height, tiles.canvas.width)
-    (folder / f"v{FORMAT_VERSION}-{side}").mkdir(parents=True, exist_ok=True)
     own.write(contents(), side, folder)
     records = own.catalogue(side).records
     return [replace(example, labels=labels, record=records[id_]) for id_, example, labels in made], own

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from PIL import Image
 
+from convpipe.components.data.examples import Labels, Point
 from convpipe.components.figures.drawing import with_caption, with_points
 from convpipe.components.tasks.base.prediction import Prediction
 
@@ -19,6 +20,10 @@ class Keypoints(Prediction):
 
     def to_json(self, threshold: float | None = None) -> dict[str, Any]:
         return {"points": self._shown(threshold), "score": float(self.score)}
+
+    def to_labels(self, classes: list[str], threshold: float | None = None) -> Labels:
+        shown = zip(classes, self._shown(threshold), strict=False)
+        return Labels(points=tuple(Point(name, (x, y)) for name, (x, y) in shown))
 
     def uncertainty(self) -> float:
         return 1 - abs(2 * float(self.score) - 1)

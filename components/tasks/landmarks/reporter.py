@@ -32,7 +32,13 @@ class LandmarkReporter(Reporter[Keypoints]):
         each = point_errors(eval_set).mean(axis=1)
         far = np.flatnonzero(each.filled(0) > max(NEAR, 3 * np.ma.median(each))).tolist()
         return [
-            Suspect(each[n], eval_set.examples[n], f"the model's points are far off (nme {each[n]:.2f})") for n in far
+            Suspect(
+                each[n],
+                eval_set.examples[n],
+                f"the model's points are far off (nme {each[n]:.2f})",
+                eval_set.predictions[n].to_labels(eval_set.classes),
+            )
+            for n in far
         ]
 
     def explain(self, eval_set: EvalSet[Keypoints], packs: Packs) -> list[Block]:

@@ -30,7 +30,12 @@ class LocalizationReporter(Reporter[Localization]):
     def suspects(self, eval_set: EvalSet[Localization]) -> list[Suspect]:
         overlaps = LocalizationEvaluator().values(eval_set)["mean_iou"].filled(0)
         return [
-            Suspect(float(prediction.score), example, f"the model finds {prediction.caption()}")
+            Suspect(
+                float(prediction.score),
+                example,
+                f"the model finds {prediction.caption()}",
+                prediction.to_labels(eval_set.classes),
+            )
             for example, prediction, overlap in zip(eval_set.examples, eval_set.predictions, overlaps, strict=True)
             if prediction.score >= PRESENT and overlap < 0.3
         ]

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from convpipe.components.data.examples import Labels
 from convpipe.components.tasks.classify.prediction import MaybeUnfamiliar
 
 
@@ -23,6 +24,12 @@ class Tags(MaybeUnfamiliar):
 
     def best(self, classes: list[str], count: int, threshold: float | None = None) -> list[tuple[str, float]]:
         return self.found(0)[:count]
+
+    def to_labels(self, classes: list[str], threshold: float | None = None) -> Labels:
+        return Labels(tags=tuple(sorted(label for label, _ in self.found(threshold))))
+
+    def is_sure(self, classes: list[str], threshold: float | None = None) -> bool:
+        return not self.unfamiliar and self.uncertainty() < 0.5
 
     def to_json(self, threshold: float | None = None) -> dict[str, Any]:
         return self.marked({"labels": [{"label": label, "score": score} for label, score in self.found(threshold)]})

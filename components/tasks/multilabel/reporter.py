@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from convpipe.components.data.examples import Example
+from convpipe.components.data.examples import Example, Labels
 from convpipe.components.data.storage.packs import Packs
 from convpipe.components.figures.blocks import Block, PictureGrid, picture, table
 from convpipe.components.metrics.values import Metrics
@@ -37,7 +37,8 @@ class TagReporter(Reporter[Tags]):
                     if truth[own.argmax()]
                     else f"not labelled {name}, but looks so"
                 )
-                found.append(Suspect(float(own.max()), example, f"{reason} ({own.max():.2f})"))
+                proposed = Labels(tags=tuple(sorted({*example.labels.class_names()} ^ {name})))
+                found.append(Suspect(float(own.max()), example, f"{reason} ({own.max():.2f})", proposed))
         return found
 
     def explain(self, eval_set: EvalSet[Tags], packs: Packs) -> list[Block]:
