@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+from itertools import islice
 from pathlib import Path
 
 import httpx
@@ -12,8 +13,10 @@ import tensorflow as tf
 from local_server import serving
 from made_up import encoded, photo, save
 from PIL import Image
+from scipy.optimize import lsq_linear
 
 import convpipe
+from convpipe.components.ops.lbfgs import minimise
 from convpipe.components.tasks.style.commands.optimizer import ImageOptimizer
 from convpipe.components.tasks.style.costs import content_cost, gram_matrix, mean_gram, style_cost
 from convpipe.components.tasks.style.perceptual_loss import PerceptualLoss
@@ -159,3 +162,14 @@ def test_a_trained_style_answers_with_pictures_of_any_size(cli, colours):
     save(stripes("red"), "s.png")
     with pytest.raises(convpipe.Refused, match="another job"):
         convpipe.run(colours / "blue", settings | {"train.steps": 1})
+
+
+def test_lbfgs_finds_the_minimum_that_scipy_does():
+    generator = np.random.default_rng(0)
+    matrix, target = generator.normal(size=(30, 10)), generator.normal(size=30)
+
+    def function(x):
+        return float(np.sum((matrix @ x - target) ** 2)), 2 * matrix.T @ (matrix @ x - target)
+
+    *_, (found, _) = islice(minimise(function, np.zeros(10), (-5, 5), 0.1), 40)
+    assert found == pytest.approx(lsq_linear(matrix, target, (-5, 5)).x, abs=1e-4)

@@ -16,7 +16,7 @@ LAYERS = {
 }
 Layer = Annotated[str, AfterValidator(lambda name: require_known("layer", name.lower(), LAYERS))]
 STYLE_LAYERS = {"conv1_1": 1.0, "conv2_1": 1.0, "conv3_1": 1.0, "conv4_1": 1.0}
-STEPS = 40  # of `stylize`, at full size
+STEPS = 22  # of `stylize`
 
 
 class StyleOptions(Settings):

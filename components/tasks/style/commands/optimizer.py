@@ -1,30 +1,17 @@
-"""Stylising one picture, by gradient descent on its pixels from coarse to fine."""
+"""Stylising one picture, by descent on its pixels."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 import tensorflow as tf
 from PIL import Image
 
+from convpipe.components.ops.lbfgs import minimise
 from convpipe.components.tasks.style.perceptual_loss import SMALLEST_SIDE, PerceptualLoss, at_area
 
-COARSEST = 128 * 96  # pixels
-RATE = 8.0  # grey levels a step
-MOMENTA = 0.9, 0.99
-
-
-@dataclass(frozen=True)
-class Level:
-    pixels: float
-    steps: int
-
-
-def levels(pixels: int, steps: int) -> list[Level]:
-    """Each has a quarter of the next one's pixels. Its steps are cheap, so it takes twice as many."""
-    count = 1 + max(0, round(math.log(pixels / COARSEST, 4)))
-    return [Level(pixels / 4**n, steps * 2 ** min(n, 2)) for n in reversed(range(count))]
+NOISE_PIXELS = 128 * 96
+FIRST_STEP = 4.0  # grey levels
 
 
 class ImageOptimizer:
@@ -35,9 +22,9 @@ class ImageOptimizer:
     ) -> None:
         """With `noise`, a seed, it starts from random pixels and not from the content."""
         self.loss, self.content, self.styles = loss, content, styles
-        self._pixels = np.asarray(content, np.float32)
+        self._pixels = _in_palette_of(np.asarray(content, np.float32), styles)
         if noise is not None:
-            shape = (*at_area(content, COARSEST).size[::-1], 3)
+            shape = (*at_area(content, NOISE_PIXELS).size[::-1], 3)
             self._pixels = np.random.default_rng(noise).normal(128, 25, shape).astype(np.float32)
 
     @property
@@ -45,34 +32,43 @@ class ImageOptimizer:
         image = Image.fromarray(np.asarray(self._pixels).clip(0, 255).round().astype(np.uint8))
         return image.resize(self.content.size, Image.Resampling.LANCZOS)
 
-    def descend(self, level: Level, rate: Callable[[float], float] | None = None) -> Iterator[float]:
-        """Adam's steps, each with the cost before it. `rate` is a function of the share of the steps that are done."""
-        content = at_area(self.content, max(level.pixels, 4 * SMALLEST_SIDE**2))
+    def descend(self, steps: int) -> Iterator[float]:
+        """The cost after each pass through the network."""
+        content = at_area(self.content, max(self.content.width * self.content.height, 4 * SMALLEST_SIDE**2))
         grams = self.loss.grams(self.styles, content.width * content.height)
         wanted = self.loss.content(np.asarray(content, np.float32)[None])
 
         @tf.function(autograph=False)
-        def step(x: tf.Tensor, mean: tf.Tensor, square: tf.Tensor, size: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        def cost_and_gradient(x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             with tf.GradientTape() as tape:
                 tape.watch(x)
                 cost = tf.add_n(list(self.loss.costs(x[None], wanted, grams).values()))[0]
-            gradient = tape.gradient(cost, x) * tf.size(x, tf.float32)
-            mean += (1 - MOMENTA[0]) * (gradient - mean)
-            square += (1 - MOMENTA[1]) * (tf.square(gradient) - square)
-            return tf.clip_by_value(x - size * mean / (tf.sqrt(square) + 1e-6), 0, 255), mean, square, cost
+            return cost, tape.gradient(cost, x)
 
-        x = tf.clip_by_value(tf.image.resize(self._pixels, content.size[::-1], "bicubic", antialias=True), 0, 255)
-        mean = square = tf.zeros_like(x)
-        for done in range(1, level.steps + 1):
-            unbiased = (1 - MOMENTA[1] ** done) ** 0.5 / (1 - MOMENTA[0] ** done)
-            size = (rate or _falling)((done - 1) / level.steps) * unbiased
-            x, mean, square, cost = step(x, mean, square, tf.constant(size))
-            self._pixels = x
-            yield float(cost)
+        def function(x: np.ndarray) -> tuple[float, np.ndarray]:
+            cost, gradient = cost_and_gradient(x)
+            return float(cost), gradient.numpy()
+
+        start = tf.image.resize(self._pixels, content.size[::-1], "bicubic").numpy().clip(0, 255)
+        for pixels, cost in islice(minimise(function, start, (0, 255), FIRST_STEP), steps):
+            self._pixels = pixels
+            yield cost
 
 
-def _falling(progress: float) -> float:
-    return RATE * (1 - progress)
+def _in_palette_of(pixels: np.ndarray, styles: Sequence[tuple[Image.Image, float]]) -> np.ndarray:
+    """With the mean and the covariance of the styles' colours, which would otherwise take the first steps."""
+    colours, weights = (
+        [np.asarray(image.resize((64, 64))).reshape(-1, 3) for image, _ in styles],
+        [one for _, one in styles],
+    )
+    palette, shares = np.concatenate(colours), np.repeat(weights, 64 * 64)
+
+    def root(covariance: np.ndarray, power: float) -> np.ndarray:
+        values, vectors = np.linalg.eigh(covariance + 4 * np.eye(3))  # a grey photo's noise must not become colour
+        return np.asarray(vectors * values**power @ vectors.T)
+
+    mapping = root(np.cov(pixels.reshape(-1, 3).T, bias=True), -0.5) @ root(np.cov(palette.T, aweights=shares), 0.5)
+    return np.asarray((pixels - pixels.mean(axis=(0, 1))) @ mapping + np.average(palette, 0, shares), np.float32)
 
 
 def in_colours_of(content: Image.Image, stylised: Image.Image) -> Image.Image:

@@ -28,7 +28,9 @@ def stylize(
     blend: Annotated[list[float] | None, typer.Option(min=1e-6, metavar="WEIGHT", help="Once for each style.")] = None,
     noise: Annotated[bool, typer.Option("--from-noise", help="Start from random pixels.")] = False,
     seed: Annotated[int, typer.Option(min=0, help="Of that noise.")] = 0,
-    steps: Annotated[int, typer.Option(min=1, metavar="N", help="At full size; coarser levels take more.")] = STEPS,
+    steps: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help=f"Default: {STEPS}, or more from noise.")
+    ] = None,
     style_scale: Annotated[float, typer.Option(help="Of the strokes.")] = 1,
     smoothness: Annotated[float, typer.Option(help="A factor on the total variation.")] = 1,
     content_layer: Annotated[str | None, typer.Option(metavar="LAYER", help="Such as conv4_2.")] = None,
@@ -48,14 +50,12 @@ def stylize(
     photo, paintings = open_image(content, size), [open_image(path, 4 * size) for path in styles]
     _check(output, [content, *styles])
     start_tensorflow()
-    from convpipe.components.tasks.style.commands.optimizer import ImageOptimizer, in_colours_of, levels
+    from convpipe.components.tasks.style.commands.optimizer import ImageOptimizer, in_colours_of
     from convpipe.components.tasks.style.perceptual_loss import PerceptualLoss
 
     weighted = list(zip(paintings, blend or [1.0] * len(styles), strict=True))
-    optimizer, schedule = (
-        ImageOptimizer(PerceptualLoss(options), photo, weighted, seed if noise else None),
-        levels(photo.width * photo.height, steps),
-    )
+    optimizer = ImageOptimizer(PerceptualLoss(options), photo, weighted, seed if noise else None)
+    steps = steps or STEPS * (4 if noise else 1)
 
     def write() -> None:
         with replacing(output) as stream:
@@ -64,11 +64,10 @@ def stylize(
         print(progress.printable(str(output)))
 
     try:
-        with progress.bar("painting", round(sum(level.pixels * level.steps for level in schedule))) as advance:
-            for number, level in enumerate(schedule, start=1):
-                for cost in optimizer.descend(level):
-                    advance(level.pixels, f" cost {cost:.3f}")
-                progress.note(f"level {number} of {len(schedule)}: cost {cost:.3f}")
+        with progress.bar("painting", steps) as advance:
+            for cost in optimizer.descend(steps):
+                advance(detail=f" cost {cost:.3f}")
+        progress.note(f"cost {cost:.3f}")
     except KeyboardInterrupt:
         write()
         raise
