@@ -16,5 +16,6 @@ RUN pip install --no-cache-dir "/src[${EXTRAS}]" && rm -r /src
 RUN useradd --create-home --uid 1000 convpipe
 USER 1000
 WORKDIR /home/convpipe
-ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+# GKE mounts the driver there, and sets no path.
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility LD_LIBRARY_PATH=/usr/local/nvidia/lib64 PATH=$PATH:/usr/local/nvidia/bin
 CMD ["convpipe", "--help"]

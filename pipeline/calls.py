@@ -1,9 +1,11 @@
 """Calling a stage's function with what the table grants it."""
 
+import sys
+from contextlib import nullcontext
 from importlib import import_module
 from pathlib import Path
 
-from convpipe.components.runtime.startup import start_tensorflow
+from convpipe.components.runtime.startup import on_device, start_tensorflow
 from convpipe.components.stages.job import Job, Summary
 from convpipe.components.tasks import task_named
 from convpipe.pipeline.keys import lineages
@@ -22,5 +24,7 @@ def call_stage(stage: Stage, run: Run, workspace: Workspace, output: Path, is_wo
     settings = {key.rpartition(".")[2]: run.setting(key) for key in stage.settings}
     if "task" in settings:
         settings["task"] = task_named(settings["task"])
-    summary: Summary = import_module(f"convpipe.components.stages.{stage.name}").run(job, **settings)
+    uses_tensorflow = stage.tensorflow or "tensorflow" in sys.modules
+    with on_device(run.device) if uses_tensorflow else nullcontext():
+        summary: Summary = import_module(f"convpipe.components.stages.{stage.name}").run(job, **settings)
     return summary

@@ -169,3 +169,21 @@ def test_slurm_runs_the_script_with_two_workers(cli, slurm):
     until(lambda: not subprocess.check_output(["squeue", "-h"]), 400)
     logs = "".join(path.read_text() for path in sorted(Path().rglob("*.log")))
     assert "2 workers" in logs and the_run()["status"] == "done", logs
+
+
+@pytest.mark.parametrize(("given", "plain"), [("0 3 * * 7", "0 3 * * 0"), ("0 3 * * 5-7", "0 3 * * 0,5,6")])
+def test_sunday_is_0_for_a_cluster(cli, given, plain):
+    manifest = cli("compile", "sample:digits", "--to", "kubernetes", "--cron", given)[1]
+    assert f"schedule: {plain}\n" in manifest and "fsGroup: 1000" in manifest
+
+
+@pytest.mark.parametrize("cron", ["0 3 L * *", "0 3 * * 1#2", "0 3 * * 5L"])
+def test_cron_forms_that_a_cluster_rejects(cli, cron):
+    status, _, error = cli("compile", "sample:digits", "--to", "kubernetes", "--cron", cron)
+    assert status == 2 and "Name the days" in error
+
+
+def test_slurms_memory_is_for_each_worker(cli):
+    settings = (f"--set=cluster.{one}" for one in ("workers=2", "cpus=4", "memory_gib=8"))
+    script = cli("compile", "sample:digits", "--to", "slurm", *settings)[1]
+    assert "--ntasks=2 --cpus-per-task=4 --mem-per-cpu=2048M" in script and "unset SLURM_MEM_PER_CPU" in script

@@ -8,6 +8,7 @@ from pathlib import Path
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from made_up import COMMAND, QUICK, as_options, stage, weights_of
 
 import convpipe
@@ -170,3 +171,10 @@ def test_the_optimizers_step_as_those_of_keras(name, reference, scaled, monkeypa
         plain.apply([plain.scale_loss(gradient)], theirs)
     assert np.allclose(ours[0], theirs[0], atol=1e-5) and not np.allclose(ours[0], 1, atol=0.01)
     assert float(own.scale_loss(1.0)) == float(plain.scale_loss(1.0)) == (2**18 if scaled else 1)
+
+
+@pytest.mark.slow
+def test_filters_stay_outside_the_compiled_network(colours):
+    settings = {"preprocess": [{"median": {"size": 7}}, "canny"], "train.xla": True, "train.steps": 3}
+    assert convpipe.run(colours, QUICK | settings, until="train").stages[-1]["status"] == "ran"
+    assert not tf.config.experimental.tensor_float_32_execution_enabled()

@@ -45,12 +45,10 @@ class ServingGraph:
         self.fit = tf.function(
             lambda batch: self.modality.fit(batch), input_signature=[self.modality.input_spec()], autograph=False
         )
-        self._numbers = tf.function(self._answer, input_signature=self.answer_specs, autograph=False)
-        self.answer = tf.function(
-            lambda canvases, sizes: self._named(self._numbers(canvases, sizes)),
-            input_signature=self.answer_specs,
-            autograph=False,
-        )
+        # Tracing takes seconds: a plain graph runs too few times for that, and only several passes share the network.
+        traced = partial(tf.function, input_signature=self.answer_specs, autograph=False)
+        self._numbers = traced(self._answer) if self.multi_pass else self._answer
+        self.answer = self._named_answer if plain else traced(self._named_answer)
         self._locator = prepare(self.locator) if self.locator else None
         one_image = [tf.TensorSpec([None, None, 3], tf.uint8, "image")]
         self._passes = tf.function(self._run_passes, input_signature=one_image, autograph=False)
@@ -79,6 +77,9 @@ class ServingGraph:
 
     def _named(self, numbers: Tensors) -> Tensors:
         return with_class_names(numbers, self.network.spec.classes)
+
+    def _named_answer(self, canvases: tf.Tensor, sizes: tf.Tensor) -> Tensors:
+        return self._named(self._numbers(tf.convert_to_tensor(canvases), tf.convert_to_tensor(sizes)))
 
     def _answer(self, canvases: tf.Tensor, sizes: tf.Tensor) -> Tensors:
         with tf.control_dependencies([_require_any(sizes)]):

@@ -5,8 +5,9 @@ import os
 import platform
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 from convpipe.components.errors import InputError
@@ -15,20 +16,21 @@ from convpipe.components.runtime.devices import cpu_has
 
 @cache
 def start_tensorflow() -> None:
-    """Call this before importing a module that imports TensorFlow. A program that has imported it keeps its set-up."""
+    """Call this before importing a module that imports TensorFlow. A program that has imported it keeps its logging."""
     os.environ.setdefault("KERAS_BACKEND", "tensorflow")
     if "tensorflow" not in sys.modules:
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # off by default on AMD
         os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
         with silenced_stderr():
-            import tensorflow as tf
-
-            tf.config.list_physical_devices()
+            import_module("tensorflow").config.list_physical_devices()
         for name in ("tensorflow", "absl"):
             logging.getLogger(name).setLevel(logging.ERROR)
     import keras
+    import tensorflow as tf
 
+    # From Ampere on, a GPU would round the inputs of float32 products to 10 bits, and no export would pass its check.
+    tf.config.experimental.enable_tensor_float_32_execution(False)
     if keras.backend.backend() != "tensorflow":
         raise InputError(f"Keras is set to use {keras.backend.backend()}. Set KERAS_BACKEND=tensorflow.")
 
@@ -68,3 +70,17 @@ def least_batch() -> int:
     is_slow = platform.machine().lower() in ("x86_64", "amd64") and not cpu_has("avx512f")
     is_limited = "ONEDNN_MAX_CPU_ISA" in os.environ
     return 2 if (is_slow or is_limited) and not tf.config.get_visible_devices("GPU") else 1
+
+
+@contextmanager
+def on_device(device: str) -> Iterator[None]:
+    """With "cpu", no GPU is touched. If the program has used one already, it can only be passed over, not hidden."""
+    import tensorflow as tf
+
+    if device == "gpu" or not tf.config.get_visible_devices("GPU"):
+        yield
+        return
+    with suppress(RuntimeError):
+        tf.config.set_visible_devices([], "GPU")
+    with tf.device("/cpu:0"):
+        yield

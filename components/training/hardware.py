@@ -18,7 +18,9 @@ from convpipe.components.training.distribution import DistributionContext
 @cache
 def distribution_for(device: str, logical_cpus: int = 1, is_worker: bool = False) -> DistributionContext:
     """A worker finds the others in TF_CONFIG. Workers and logical devices must be set up before any other work."""
-    gpus = tf.config.list_physical_devices("GPU")
+    gpus = tf.config.get_visible_devices("GPU")
+    if device == "gpu" and not gpus and tf.config.list_physical_devices("GPU"):
+        raise InputError("An earlier run on the CPU has hidden the GPU from this program. Start the program again.")
     if device == "gpu" and not gpus:
         raise InputError(
             "The run is set up for a GPU, but TensorFlow finds none that it can use. Install convpipe with its "

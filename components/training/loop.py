@@ -7,12 +7,14 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from pathlib import Path
+from typing import Any
 
 import keras
 import tensorflow as tf
 
 from convpipe.components.data.examples import Example
 from convpipe.components.errors import ConvpipeError, InputError, Preempted
+from convpipe.components.models.fusion import fused
 from convpipe.components.runtime.devices import cores
 from convpipe.components.runtime.prefetch import prefetch
 from convpipe.components.tasks.base.features import VectorFeatures
@@ -60,11 +62,18 @@ class Loop:
             and phases[0].is_head_only
             and self.feature_cache.fits(len(loader.examples) + len(validation))
         )
-        forward = loader.network.forward(model)
+
+        def compiled(network: Callable[..., Any]) -> Callable[..., Any]:
+            """The network alone: filters and losses have shapes that vary, and collectives do not compile."""
+            return tf.function(network, jit_compile=True, autograph=False) if recipe.xla else network
+
+        def forward() -> Callable[..., Any]:  # one for each phase, since a trace fixes which layers train
+            return loader.network.forward(model, lambda inner: compiled(fused(inner)))
+
         self.train_steps = [
             TrainStep(
                 model,
-                self.feature_cache.head if self._on_features(phase) else forward,
+                compiled(self.feature_cache.head) if self._on_features(phase) else forward(),
                 self.objective,
                 phase,
                 recipe,

@@ -30,8 +30,6 @@ class TrainStep:
         """`forward` is the model, or the part of it that follows the batches' inputs."""
         self.model, self.objective, self.phase, self.dist, self.parts = model, objective, phase, dist, recipe.accumulate
         self._forward = lambda inputs: forward(inputs, training=True)
-        if recipe.xla:  # the network alone: losses have shapes that vary, and collectives do not compile
-            self._forward = tf.function(self._forward, jit_compile=True, autograph=False)
         self._freeze()
         self.variables = model.trainable_variables
         rates = {id(v): phase.rates[layer.name] for layer in model.layers for v in layer.trainable_variables}

@@ -37,7 +37,9 @@ def compile(
         raise InputError(f"--output {output}: it is a folder, or the config itself. Choose another file.")
     if to == "kubeflow":
         require_extra("kubeflow", "compile --to kubeflow")
-    steps = Steps(config, Workspace.open(workspace), Timetable.parse(every, cron).as_cron() if every or cron else None)
+    steps = Steps(
+        config, Workspace.open(workspace), Timetable.parse(every, cron).as_plain_cron() if every or cron else None
+    )
     for path in steps.paths() if to != "slurm" else ():
         if not path.is_relative_to(steps.mount()):
             progress.say(

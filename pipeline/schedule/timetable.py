@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 
 from cronsim import CronSim, CronSimError
 
@@ -41,6 +42,16 @@ class Timetable:
         if self.cron or self.seconds in forms:
             return self.cron or forms[int(self.seconds or 0)]
         raise InputError("--every: cron can only divide an hour or a day evenly. Use --cron, or --print systemd.")
+
+    def as_plain_cron(self) -> str:
+        """For a cluster's scheduler, which knows Sunday only as 0, and neither L nor #."""
+        *others, weekdays = self.as_cron().split()
+        if re.search("[lw#]", others[2], re.IGNORECASE) or re.search("[l#]", weekdays, re.IGNORECASE):
+            raise InputError(f"--cron '{self.cron}': a cluster's scheduler knows no L, W or #. Name the days.")
+        if "7" in weekdays or "-sun" in weekdays.lower():
+            times = islice(CronSim(f"0 0 * * {weekdays}", datetime.now()), 7)
+            weekdays = ",".join(sorted({str(time.isoweekday() % 7) for time in times}))
+        return " ".join([*others, weekdays])
 
 
 def duration(text: str) -> float:

@@ -13,6 +13,7 @@ from convpipe.pipeline.targets.steps import Step, Steps
 
 PORT = 2222
 RETRIES = 3
+IMAGE_USER = 1000
 Manifest = dict[str, Any]
 START_TRAINING = """\
 set -eu
@@ -113,7 +114,8 @@ def _container(step: Step, steps: Steps, variables: list[Manifest]) -> Manifest:
 
 def _pod(steps: Steps, containers: list[Manifest]) -> Manifest:
     volume = {"name": "shared", "persistentVolumeClaim": {"claimName": steps.cluster.volume}}
-    return {"restartPolicy": "Never", "containers": containers, "volumes": [volume]}
+    owner = {"fsGroup": IMAGE_USER, "fsGroupChangePolicy": "OnRootMismatch"}  # or a fresh volume would be root's alone
+    return {"restartPolicy": "Never", "securityContext": owner, "containers": containers, "volumes": [volume]}
 
 
 def _job(template: Manifest, retries: int) -> Manifest:

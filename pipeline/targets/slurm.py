@@ -9,6 +9,8 @@ HEAD = """\
 #!/bin/sh
 # Run this with sh or sbatch. It submits a job for each stage and prints their ids. A failed job cancels the rest.
 {schedule}set -eu
+# Inside a job these are set, and srun stops where they clash with the memory of the jobs that are submitted here.
+unset SLURM_MEM_PER_CPU SLURM_MEM_PER_GPU SLURM_MEM_PER_NODE
 export CONVPIPE_RUN="slurm-$(date +%s)-$$"
 logs={logs}
 mkdir -p "$logs"
@@ -37,7 +39,10 @@ def _line(step: Step, steps: Steps) -> str:
     options = [f"--ntasks={step.workers}", *cluster.slurm_options]
     options += ["--ntasks-per-node=1", f"--gpus-per-node={step.gpus}"] if step.gpus else []
     options += [f"--cpus-per-task={cluster.cpus}"] if cluster.cpus else []
-    options += [f"--mem={cluster.memory_gib}G"] if cluster.memory_gib else []
+    if cluster.memory_gib:  # --mem is for a node, which several workers may share
+        is_alone = step.gpus or step.workers == 1
+        each_cpu = -(-1024 * cluster.memory_gib // (cluster.cpus or 1))
+        options.append(f"--mem={cluster.memory_gib}G" if is_alone else f"--mem-per-cpu={each_cpu}M")
     # srun also hands SIGTERM to a single task. Some releases do not pass --cpus-per-task on to it.
     srun = ["srun", "--kill-on-bad-exit", *(option for option in options if option.startswith("--cpus-per-task"))]
     command = shlex.join([*srun, sys.executable, "-P", "-m", "convpipe", *step.arguments]) + ' --run "$CONVPIPE_RUN"'

@@ -33,7 +33,7 @@ class VectorFeatures:
         self._backbone = keras.Model(model.input, _vector(model, network))
         # The same in every stage, whatever the precision of training is.
         is_quicker = architecture_named(network.spec.backbone).likes_bfloat16 and cpu_has("avx512_bf16")
-        self._policy = "mixed_bfloat16" if is_quicker and not tf.config.list_physical_devices("GPU") else "float32"
+        self._policy = "mixed_bfloat16" if is_quicker and not tf.config.get_visible_devices("GPU") else "float32"
         self._known = store.load(self._key) if store else {}
 
     def of(self, examples: Sequence[Example], view: int = 0) -> np.ndarray:

@@ -26,7 +26,7 @@ class PerceptualLoss:
     """Images are [batch, height, width, 3] floats in 0..255."""
 
     def __init__(self, options: StyleOptions) -> None:
-        self.options, self.on_gpu = options, bool(tf.config.list_physical_devices("GPU"))
+        self.options, self.on_gpu = options, bool(tf.config.get_visible_devices("GPU"))
         self.dtype = tf.bfloat16 if cpu_has("avx512_bf16") and not self.on_gpu else tf.float32
         wanted = {options.content_layer, *options.style_layers}
         self._layers = list(LAYERS)[: max(map(list(LAYERS).index, wanted)) + 1]
