@@ -37,7 +37,7 @@ def time_the_windows(model):
 
 
 data, photo, minutes = sys.argv[1:]
-for name in ("yolo", "faster_rcnn", "sliding_window"):
+for name in ("fcos", "yolo", "faster_rcnn", "sliding_window"):
     with TemporaryDirectory() as workspace:
         options = ["--workspace", workspace, "--set", f"model.name={name}", "--set", "export.formats=[onnx]"]
         result = command("run", data, *options, "--set", f"train.minutes={minutes}").result

@@ -11,9 +11,9 @@ from convpipe.components.server.app import Server
 
 
 @contextmanager
-def serving(folder, most_bytes=2**20):
+def serving(folder, most_bytes=2**20, engine=None):
     listener = socket.create_server(("127.0.0.1", 0))
-    server = uvicorn.Server(uvicorn.Config(Server(folder, most_bytes).app(), log_config=None, ws="none"))
+    server = uvicorn.Server(uvicorn.Config(Server(folder, most_bytes, engine=engine).app(), log_config=None, ws="none"))
     thread = threading.Thread(target=server.run, args=[[listener]])
     thread.start()
     try:

@@ -12,8 +12,8 @@ from test_faces import write_people
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# These need a server, a Dask cluster, another tool's boxes or a package, and have tests of their own.
-TESTED_ELSEWHERE = re.compile(r"convpipe (serve|score) |--runner |task=count")
+# These need a server, a Dask cluster, another tool's boxes, a package or real photos, and have tests of their own.
+TESTED_ELSEWHERE = re.compile(r"convpipe (serve|score|review|label) |--runner |task=count|pretrained:|staff.gallery")
 SHORT = ["--set", "train.steps=4", "--set", "train.minutes=null", "--set", "push.min={}"]
 
 
@@ -25,11 +25,12 @@ def commands(page):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.stem)
-def test_a_pages_commands_run(page, cli, colours, classifier, imagenet):
+def test_a_pages_commands_run(page, cli, colours, classifier, imagenet, face_weights, monkeypatch):
+    monkeypatch.setenv("CONVPIPE_WEIGHTS", str(face_weights))
     imagenet("vgg16"), imagenet("mobilenetv3"), imagenet("dinov2_small")
     shutil.copytree(colours, "photos")
     write_layout(Path("site"), "voc", scenes(40))
-    write_people(Path("people"), range(16), 3)
+    write_people(Path("products"), range(16), 3)
     for number, name in enumerate(("new", "new/1", "a", "b", "photo", "painting")):
         save(photo(number, size=(64, 48)), f"{name}.jpg")
     Path("photos.yaml").write_text("data: {path: photos}\npush: {to: models/photos}")

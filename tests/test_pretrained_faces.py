@@ -60,6 +60,19 @@ def test_the_detector_is_opencvs_and_the_saved_model_takes_files():
     assert outputs["embeddings"][1, 0].numpy() == pytest.approx(face["embedding"], abs=2e-3)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("engine", ["onnxruntime", "openvino"])
+def test_an_engine_finds_the_same_faces(engine, shared):
+    path = shared / "group_photos/2008_002470.jpg"
+    ours, theirs = (
+        convpipe.load("pretrained:faces", name).predict(path)[0]["faces"] for name in (engine, "tensorflow")
+    )
+    for key, apart in (("box", 0.1), ("embedding", 0.01)):
+        assert np.array([face[key] for face in ours]) == pytest.approx(
+            np.array([face[key] for face in theirs]), abs=apart
+        )
+
+
 def test_small_large_and_tilted_faces_are_one_person():
     whole = Image.fromarray(astronaut())
     crowd = Image.new("RGB", (6000, 4000), "grey")

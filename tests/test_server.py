@@ -37,12 +37,23 @@ def add_version(export, folder, number):
     Path(shutil.copytree(export, folder / ".draft")).rename(folder / str(number))
 
 
+@pytest.fixture(
+    scope="module",
+    params=["tensorflow", *(pytest.param(one, marks=pytest.mark.slow) for one in ("onnxruntime", "openvino"))],
+)
+def engine(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def client(classifier, tmp_path_factory):
+def client(classifier, tmp_path_factory, engine):
     folder = tmp_path_factory.mktemp("served") / "photos"
     for number in (1, 2):
         add_version(classifier.export, folder, number)
-    with serving(folder) as address, httpx.Client(base_url=address, timeout=60, trust_env=False) as client:
+    with (
+        serving(folder, engine=engine) as address,
+        httpx.Client(base_url=address, timeout=60, trust_env=False) as client,
+    ):
         yield client
 
 
@@ -117,7 +128,7 @@ def test_a_bad_request_gets_a_message_and_the_server_goes_on(client, path, reque
     assert client.post("/predict", content=FILES["red"]).json()["label"] == "red"
 
 
-def test_16_clients_lose_nothing_in_10_swaps_and_a_broken_version_is_passed_over(classifier):
+def test_16_clients_lose_nothing_in_10_swaps_and_a_broken_version_is_passed_over(classifier, engine):
     folder, done = Path("photos"), threading.Event()
     add_version(classifier.export, folder, 1)
 
@@ -131,7 +142,7 @@ def test_16_clients_lose_nothing_in_10_swaps_and_a_broken_version_is_passed_over
         return versions
 
     with (
-        serving(folder) as address,
+        serving(folder, engine=engine) as address,
         ThreadPoolExecutor(16) as pool,
         httpx.Client(base_url=address, trust_env=False) as client,
     ):
@@ -155,10 +166,10 @@ def test_16_clients_lose_nothing_in_10_swaps_and_a_broken_version_is_passed_over
         until(lambda: client.get("/health").json()["version"] == 12)
 
 
-def test_a_broken_top_version_and_a_reused_number(classifier, detector):
+def test_a_broken_top_version_and_a_reused_number(classifier, detector, engine):
     add_version(classifier.export, Path("photos"), 1)
     shutil.copytree(classifier.export, "photos/2", ignore=shutil.ignore_patterns("variables"))
-    repository = ModelRepository(Path("photos"))
+    repository = ModelRepository(Path("photos"), engine)
     assert (repository.current.number, list(repository.failures)) == (1, [2])
     shutil.rmtree("photos")
     add_version(detector.export, Path("photos"), 1)

@@ -123,7 +123,7 @@ function form(one) {
   }), ` ${text}`);
   if (state.type === "detect") {
     return draft.boxes.map((own, n) => row(check(own.ticked, (on) => tick(one, own, on), `${n + 1}${own.isNew ? " proposed" : ""}`),
-      nameField(own.box.name, (name) => { own.box.name = name; })));
+      nameField(own.box.name, (name) => { own.box.name = name; }))).reverse();  // the proposed ones first
   }
   if (state.type === "landmarks") {
     const isTaken = same(draft.points, draft.offered);
@@ -146,9 +146,8 @@ function card(one) {
     text(`${one.labels.by_model ? "The model says" : "Labelled"}: ${inWords(one.labels)}`),
     ...one.reasons.slice(0, isGrid ? 1 : 5).map((reason) => text(`${reason}.`)),
     one.held_out && one.kind !== "conflict" ? text("It can count in the model's figures, so nothing is chosen for you.", "faint") : "",
-    ...form(one),
     make("div", { className: "row" }, button("Save", "relabel", "main"), button("Keep", "keep"), button("Drop", "drop")),
-    verdict ? text(verdict, "decided") : ""));
+    verdict ? text(verdict, "decided") : "", ...form(one)));
   article.addEventListener("focusin", () => { place = shown.indexOf(one); });
   return article;
 }
