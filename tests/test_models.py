@@ -89,7 +89,7 @@ def test_a_failed_download_names_the_remedy(monkeypatch, colours):
     def offline(*args, **kwargs):
         raise ConnectionError
 
-    monkeypatch.setattr("convpipe.components.models.pretrained.hf_hub_download", offline)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
     with pytest.raises(convpipe.InputError, match=r"could not be downloaded.*model\.weights=none"):
         convpipe.run(colours, {"model.name": "resnet18"})
 
@@ -107,7 +107,8 @@ def test_weights_from_a_file_count_by_their_content(imagenet, colours, tmp_path)
         convpipe.run(colours, settings | {"model.name": "resnet34"}, until="build")
 
 
-def test_the_fused_model_never_convolves_a_lone_image(monkeypatch):
+def test_the_fused_model_never_convolves_a_lone_image_where_that_is_slow(monkeypatch):
+    monkeypatch.setattr("convpipe.components.models.fusion.least_batch", lambda: 2)
     model, sizes, convolve = convpipe.models.create("resnet8", 3, 16), set(), tf.nn.conv2d
     image = tf.random.stateless_uniform((1, 16, 16, 3), (0, 1), maxval=255)
     expected, twin = model(image), fused(model)

@@ -105,7 +105,7 @@ class Model(Predictor):
             yield PredictResult(item, self.task.prediction.of(outputs) if outputs else None, error, self.classes)
 
     def prepare_quickly(self, content: np.ndarray | bytes) -> Prepared:
-        """Without TensorFlow, images are resized as in training. That moves a pixel by a grey level or so."""
+        """Without TensorFlow, large images are resized as in training. That moves a pixel by a grey level or so."""
         if self.engine == TENSORFLOW:
             return self.prepare(self.modality.decode(content) if isinstance(content, bytes) else content)
         if not isinstance(content, bytes):

@@ -119,7 +119,7 @@ class Modality(ABC):
         """What `fit` gives for one input, without TensorFlow."""
 
     def canvas_of(self, values: Any) -> np.ndarray:
-        """As `resized`, but the quickest way, which is training's. An image is rounded to bytes."""
+        """As `resized`, but the quickest way, which is training's. A large image is rounded to bytes."""
         return self.resized(values)
 
     def canvas_of_file(self, data: bytes, reduce: bool) -> tuple[np.ndarray, tuple[int, ...]]:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from convpipe.components.modalities.base import Endpoint, Predict
 
 PREVIEW_SIDE = 256
+SMALL = 2**17  # pixels, up to which resizing in floats costs next to nothing
 DETAIL = 1.5  # a JPEG is decoded at this many times the size that is needed, or more
 
 
@@ -108,6 +109,8 @@ class Images(Modality):
     def canvas_of(self, values: Any, size: tuple[int, int] | None = None) -> np.ndarray:
         """`size` is the original's, if the image was decoded smaller."""
         image = self.picture(values)
+        if image.width * image.height <= SMALL and size in (None, image.size[::-1]):
+            return self.resized(np.asarray(image))
         extent = self.extent(*(size or image.size[::-1]))
         return self._padded(np.asarray(image.resize(extent[::-1], Image.Resampling.BILINEAR)))
 

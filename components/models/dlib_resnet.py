@@ -23,7 +23,8 @@ def _block(x: KerasTensor, width: int, halves: bool, name: str) -> KerasTensor:
     return activate(layers.Add(name=f"{name}.add")(both), "relu", name)
 
 
-@backbone({"stem": 2, **{f"layer{level}.0.conv1": 4 << level for level in range(len(STACKS))}, "embedding": None})
+# The last stack works on a single cell, and goes with the one before.
+@backbone({"stem": 2, **{f"layer{level}.0.conv1": 4 << level for level in range(4)}, "embedding": None})
 def dlib_resnet(x: KerasTensor) -> Features:
     x = pool(conv(x, 32, 7, 2, "valid", name="stem"), 3, 2, name="stem.pool")
     for level, (width, depth) in enumerate(STACKS):

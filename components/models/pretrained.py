@@ -35,17 +35,19 @@ def load_weights(layers: Mapping[str, keras.Layer], architecture: str, weights: 
             raise InputError(f"{path}: not a safetensors file ({error}). Download it again.") from error
     if "patches" in layers and "embeddings.cls_token" in tensors:
         tensors = in_our_names(tensors, *layers["patches"].output.shape[1:3])
-    assign_tensors(layers, tensors, f"{path}: not the weights of {architecture}")
+    assign_tensors(layers, tensors, path, architecture)
 
 
-def assign_tensors(layers: Mapping[str, keras.Layer], tensors: Mapping[str, np.ndarray], complaint: str) -> None:
+def assign_tensors(
+    layers: Mapping[str, keras.Layer], tensors: Mapping[str, np.ndarray], path: Path, network: str
+) -> None:
     for own, layer in layers.items():
         for variable in layer.weights:
             name = f"{own}.{TORCH_NAMES.get(variable.name)}"
             value = _to_keras_layout(tensors[name], layer) if name in tensors else None
             if value is None or value.shape != tuple(variable.shape):
                 raise InputError(
-                    f"{complaint}: no tensor '{name}' that fits. Name the network that they were made for."
+                    f"{path}: no tensor '{name}' that fits {network}. Name the network that they were made for."
                 )
             variable.assign(value)
 

@@ -56,7 +56,7 @@ def yunet(path: Path) -> keras.Model:
         number = FIRST_FOLDED + 3 * place
         tensors |= {f"{layer.name}.weight": tensors[str(number)], f"{layer.name}.bias": tensors[str(number + 1)]}
     tensors["stem.weight"] = tensors["stem.weight"][:, ::-1]  # it was trained on BGR
-    assign_tensors({layer.name: layer for layer in model.layers}, tensors, f"{path}: not YuNet's weights")
+    assign_tensors({layer.name: layer for layer in model.layers}, tensors, path, "YuNet")
     return model
 
 

@@ -42,9 +42,9 @@ def serve(
 
     unsure = UnsureInputs(keep_unsure, int(keep_mib * 2**20)) if keep_unsure else None
     server = Server(folder, int(max_mib * 2**20), gallery, engine, unsure)
-    announced(server.repository.current.model)
     listener.listen(2048)
     address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
     progress.say(f"Serving version {server.repository.current.number} of '{server.repository.name}' at {address}")
+    announced(server.repository.current.model)
     config = uvicorn.Config(server.app(), log_level="warning", ws="none", timeout_graceful_shutdown=30)
     uvicorn.Server(config).run([listener])

@@ -111,9 +111,10 @@ def coco() -> tuple[keras.Model, ModelSpec]:
     spec = ModelSpec("detect", DETR, "resnet50", "file", SIDES, classes, details, decoding=Decoding())
     shape: Any = (None, None, 3)
     model = task_named(spec.task).network(spec).build(BackboneSpec(spec.backbone, shape))
-    tensors = {_our_name(name): tensor for name, tensor in load_file(fetch(WEIGHTS)).items()}
+    path = fetch(WEIGHTS)
+    tensors = {_our_name(name): tensor for name, tensor in load_file(path).items()}
     tensors[f"{HEAD}.queries.weight"] = tensors[f"{HEAD}.query_position_embeddings.weight"].reshape(-1, 1)
-    assign_tensors({layer.name: layer for layer in model.layers}, tensors, "not DETR's weights")
+    assign_tensors({layer.name: layer for layer in model.layers}, tensors, path, DETR)
     return model, spec
 
 

@@ -11,7 +11,6 @@ from convpipe.components.tasks.base.detections import BoxPrediction, Detection
 
 LEAST_SCORE = 0.001  # the export gives no box below this
 SUPPRESSION_IOU = 0.5
-FULL = 100  # no model has fewer rows; a tiled image has just as many as it needs
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class Detections(BoxPrediction):
         return int(self.confident if threshold is None else (self.scores[: self.count] >= threshold).sum())
 
     def _is_truncated(self, threshold: float | None) -> bool:
-        return self._reaching(threshold) == len(self.scores) >= FULL
+        return self._reaching(threshold) == len(self.scores)
 
     def _gaps(self, other: Self) -> list[float]:
         """For each of the best boxes, how far the other prediction's nearest lies from it in overlap or in score."""

@@ -78,7 +78,10 @@ class Tiles(MultiPass):
         wholes = rows[None, :MOST_WHOLES]
         inside = intersection(apart[:, None], apart[None, :MOST_WHOLES], xp) > PART_SHARE * area(rows)[:, None]
         is_part = xp.any(inside & (wholes[..., 6] < rows[:, 6:]) & (wholes[..., 4] > rows[:, 4:5]), axis=1)
-        rows = rows[~is_part]
+        # With a row of padding unless all are taken, by which a client tells that there may be more objects.
+        rows = xp.concatenate([rows[~is_part], np.array([[0, 0, 0, 0, 0, -1, 0]], np.float32)], axis=0)[
+            : self.most_rows
+        ]
         return {
             "boxes": rows[:, :4],
             "scores": rows[:, 4],
