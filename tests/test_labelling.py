@@ -217,11 +217,10 @@ def test_boxes_that_are_missing_of_another_class_or_loose():
 @pytest.mark.slow
 def test_review_finds_missing_boxes_in_training_images(cli):
     spoilt = [name for name, (split, boxes) in SCENES.items() if split == "train" and len(boxes) > 1][:3]
-    write_layout(
-        Path("data"),
-        "coco roboflow",
-        {name: (split, boxes[name in spoilt :]) for name, (split, boxes) in SCENES.items()},
-    )
-    convpipe.run("data", SMALL | {"train.steps": 300})
+    labelled = {name: (split, boxes[name in spoilt :]) for name, (split, boxes) in SCENES.items()}
+    data = write_layout(Path("data"), "coco roboflow", labelled)
+    for name in spoilt:
+        save(paint(name, SCENES[name][1]), data / f"train/{name}.jpg")
+    convpipe.run(data, SMALL | {"train.steps": 300}, until="evaluate")
     findings = json.loads(cli("review", "--json")[1])["findings"]
     assert set(spoilt) <= {Path(one["path"]).stem for one in findings[:6]}

@@ -22,6 +22,7 @@ from convpipe.components.figures.confusion import confusion_table
 from convpipe.components.figures.drawing import colour_of, side_by_side, with_boxes
 from convpipe.components.metrics import coco
 from convpipe.components.metrics.box_errors import KINDS
+from convpipe.components.tasks.detect.evaluator import USUAL_THRESHOLD
 from convpipe.components.tasks.detect.results import Results
 from convpipe.components.tasks.detect.suspects import box_suspects
 from convpipe.components.terminal.progress import counted
@@ -34,7 +35,8 @@ class DetectionReporter(Reporter[Detections]):
     finds_suspects = True
 
     def suspects(self, eval_set: EvalSet[Detections]) -> list[Suspect]:
-        threshold = float(np.sum(eval_set.calibration["threshold"]))
+        # Easy data gets a high threshold, which a fold's shorter training does not reach.
+        threshold = min(float(np.sum(eval_set.calibration["threshold"])), USUAL_THRESHOLD)
         pairs = zip(eval_set.examples, eval_set.predictions, strict=True)
         return [one for example, prediction in pairs for one in box_suspects(example, prediction, threshold)]
 
