@@ -146,10 +146,10 @@ def test_a_warm_start_matches_a_detectors_classes_by_name(detector, boxes):
     result = convpipe.run(boxes, {"model.weights": detector.export, "data.classes": classes[::-1]}, until="build")
     images = np.random.default_rng(0).uniform(0, 255, (2, 64, 64, 3))
     old, new = (
-        keras.saving.load_model(Path(folder) / "model.keras")(images)[0].numpy().reshape(-1, 4 + len(classes))
+        keras.saving.load_model(Path(folder) / "model.keras")(images)[0].numpy().reshape(-1, 48 + len(classes))
         for folder in (detector.export, stage(result, "build")["path"])
     )
-    assert np.allclose(np.hstack([new[:, :4], new[:, :3:-1]]), old, atol=1e-5)
+    assert np.allclose(np.hstack([new[:, :48], new[:, :47:-1]]), old, atol=1e-5)
     with pytest.raises(convpipe.InputError, match="built on resnet8"):
         convpipe.run(boxes, {"model.weights": detector.export, "model.backbone": "resnet20"}, until="build")
 

@@ -125,15 +125,17 @@ def test_no_input_is_overwritten_and_ctrl_c_writes_the_picture_so_far(cli, monke
         ["-o", "a.png", "--style-layer", "conv9_1=2"],
     ):
         assert cli("stylize", "c.png", "s.png", *wrong)[0] == 2
-    descend = ImageOptimizer.descend
+    descend, so_far = ImageOptimizer.descend, []
 
-    def interrupted(self, level):
-        yield next(descend(self, level))
+    def interrupted(self, steps):
+        for cost in islice(descend(self, steps), 3):
+            so_far.append(self.picture)
+            yield cost
         raise KeyboardInterrupt
 
     monkeypatch.setattr(ImageOptimizer, "descend", interrupted)
     assert cli("stylize", "c.png", "s.png", "-o", "out.png")[0] == 130 and Path("c.png").read_bytes() == before
-    assert 0 < np.abs(np.asarray(Image.open("out.png"), float) - Image.open("c.png")).mean() < 20
+    assert np.array_equal(Image.open("out.png"), so_far[-1]) and not np.array_equal(so_far[0], so_far[-1])
 
 
 def test_a_trained_style_answers_with_pictures_of_any_size(cli, colours):

@@ -116,10 +116,12 @@ def test_the_onnx_export_runs_and_an_old_export_converts(cli, said):
 
     folder, path = Path(said["colours"]["pushed"], "onnx"), Path("colours/red/1.png")
     model = convpipe.load(folder.parent)
-    canvas, size = model.prepare(model.modality.decode(path.read_bytes()))
+    canvas, size, _ = model.prepare(model.modality.decode(path.read_bytes()))
     inputs = {"canvas": canvas[None], "size": np.array([size], np.int32)}
     (label,) = onnxruntime.InferenceSession(folder / "model.onnx").run(["label"], inputs)[0]
     assert json.loads((folder / "model.json").read_text())["classes"][label] == "red"
+    for old in (convpipe.load(folder), convpipe.load(folder.parent, "onnxruntime")):
+        assert old.predict(path)[0]["score"] == pytest.approx(model.predict(path)[0]["score"], abs=1e-3)
     (converted,) = lines(cli, "export", said["boxes"]["pushed"], "--format", "onnx")
     assert converted["metrics"]["ap"] == pytest.approx(said["boxes"]["metrics"]["ap"], abs=1e-3)
 

@@ -21,7 +21,7 @@ def each_image(
 
 
 def suppress(
-    boxes: tf.Tensor, scores: tf.Tensor, most: int, threshold: float, floor: float
+    boxes: tf.Tensor, scores: tf.Tensor, most: int, threshold: float, floor: float, keeps_apart: bool = True
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor]:
     """One image's [N, 4] boxes and [N, classes] scores to `most` rows of boxes, scores and classes, and their count.
 
@@ -53,7 +53,9 @@ def suppress(
     places = np.concatenate([slots[:AVERAGED], slots]).astype(np.int32)
     is_other = tf.logical_and(slots[:AVERAGED, None] != places, places < found)
     crowds = tf.reduce_any(is_other & (iou(moved[:, None], others[None], keras.ops) > threshold), axis=1)
-    merged = tf.where(((kept[:AVERAGED] < VOTERS) & ~crowds)[:, None], merged, tf.gather(boxes, kept[:AVERAGED]))
+    merged = tf.where(
+        ((kept[:AVERAGED] < VOTERS) & ~(crowds & keeps_apart))[:, None], merged, tf.gather(boxes, kept[:AVERAGED])
+    )
     merged = tf.concat([merged, tf.gather(boxes, kept[AVERAGED:])], axis=0)
     real = tf.range(most) < found
     return (

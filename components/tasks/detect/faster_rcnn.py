@@ -59,7 +59,7 @@ class FasterRcnn(Network):
         regions = self.proposals(outputs)
         logits, codes = self.second_stage(model, outputs, regions)
         boxes, scores = decode_boxes(codes, regions, CODE_WEIGHTS), tf.nn.softmax(logits)[..., 1:]
-        return detections(boxes, scores, sizes, self.canvas, self.details.most_detections, calibration["threshold"])
+        return detections(boxes, scores, sizes, self.canvas, self.details, calibration["threshold"])
 
     def head(self, features: Features) -> list[keras.KerasTensor]:
         levels = pyramid(features.maps, STRIDES, WIDTH)

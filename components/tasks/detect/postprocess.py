@@ -7,13 +7,16 @@ import tensorflow as tf
 from convpipe.components.ops.canvas import Canvas
 from convpipe.components.ops.suppression import each_image, suppress
 from convpipe.components.tasks.base.network import Tensors
+from convpipe.components.tasks.detect.models import DetectorDetails
 from convpipe.components.tasks.detect.prediction import LEAST_SCORE, SUPPRESSION_IOU
 
 
 def detections(
-    boxes: tf.Tensor, scores: tf.Tensor, sizes: tf.Tensor, canvas: Canvas, most: int, threshold: Any
+    boxes: tf.Tensor, scores: tf.Tensor, sizes: tf.Tensor, canvas: Canvas, details: DetectorDetails, threshold: Any
 ) -> Tensors:
     """Clip and suppress [batch, N, 4] boxes with [batch, N, classes] scores, and scale them to the originals."""
+    # An export of format 1 has no scale. Its SavedModel lets averaged boxes meet, and so must what it is converted to.
+    most, keeps_apart = details.most_detections, details.scale is not None
     height, width = canvas.extent(sizes[:, 0], sizes[:, 1])
     extents = tf.cast(tf.stack([width, height] * 2, axis=1), tf.float32)[:, None]
     boxes = tf.minimum(tf.maximum(boxes, 0.0), extents)
@@ -21,7 +24,7 @@ def detections(
     scores *= tf.cast(in_image, tf.float32)  # a product, so that NaN stays NaN
     dtypes = tf.float32, tf.float32, tf.int32, tf.int32
     boxes, scores, classes, count = each_image(
-        lambda *one: suppress(one[0], one[1], most, SUPPRESSION_IOU, LEAST_SCORE), (boxes, scores), dtypes
+        lambda *one: suppress(one[0], one[1], most, SUPPRESSION_IOU, LEAST_SCORE, keeps_apart), (boxes, scores), dtypes
     )
     originals = tf.cast(tf.tile(sizes[:, ::-1], [1, 2]), tf.float32)[:, None]
     real = tf.sequence_mask(count, most)

@@ -90,4 +90,4 @@ class SlidingWindow(Network):
     ) -> Tensors:
         boxes = decode_boxes(outputs[..., :4], self.windows.priors, CODE_WEIGHTS)
         scores = tf.nn.softmax(outputs[..., 4:])[..., 1:]
-        return detections(boxes, scores, sizes, self.canvas, self.details.most_detections, calibration["threshold"])
+        return detections(boxes, scores, sizes, self.canvas, self.details, calibration["threshold"])

@@ -46,9 +46,7 @@ class Yolo(Network):
         self, model: keras.Model, outputs: list[tf.Tensor], sizes: tf.Tensor, calibration: Mapping[str, Any]
     ) -> Tensors:
         boxes, logits = self.decode(outputs)
-        return detections(
-            boxes, tf.sigmoid(logits), sizes, self.canvas, self.details.most_detections, calibration["threshold"]
-        )
+        return detections(boxes, tf.sigmoid(logits), sizes, self.canvas, self.details, calibration["threshold"])
 
     def head(self, features: Features) -> list[keras.KerasTensor]:
         start = np.tile([0.0] * 4 + [math.log(FIRST_SCORE)] * len(self.spec.classes), self.grid.per_cell)
