@@ -60,6 +60,7 @@ def test_tensorflow_is_not_imported_and_the_export_is_not_written_to(classifier,
     assert sorted(Path(classifier.export).rglob("*")) == before
 
 
+@pytest.mark.slow
 def test_a_damaged_conversion_is_made_again_and_a_damaged_export_is_refused(classifier):
     convpipe.load(classifier.export, "onnxruntime")
     for path in Path(os.environ["XDG_CACHE_HOME"]).rglob("model.onnx"):

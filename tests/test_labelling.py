@@ -126,6 +126,7 @@ def test_only_its_own_page_is_answered():
         assert [len(one["proposals"]) for one in client.get(f"{address}state").json()["cases"]] == [1, 0]
 
 
+@pytest.mark.slow
 def test_mended_test_labels_pass_the_gate_and_convert_writes_them(cli):
     data = write_classes(Path("data"), 60)
     test = [

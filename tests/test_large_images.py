@@ -55,6 +55,7 @@ def test_a_mosaic_is_tiled_in_predict_and_in_the_saved_model(detector):
     assert outputs["labels"][0, -1] == b""
 
 
+@pytest.mark.slow
 def test_tiny_objects_in_large_photos_are_learnt_on_tiles(capfd):
     rows, generator = ["filename,class,xmin,ymin,xmax,ymax"], np.random.default_rng(0)
     for number in range(8):

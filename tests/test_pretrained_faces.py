@@ -126,6 +126,7 @@ def test_one_photo_enrols_and_an_empty_scene_gets_no_name(cli, shared):
         assert cli("faces", "remove", "g", "A")[0] == 0 and names(again) == [None]
 
 
+@pytest.mark.slow
 def test_five_people_with_three_photos_each_get_a_working_gallery(cli, shared):
     for path in shared.glob("orl_faces/s[1-5]/[123].pgm"):
         save(Image.open(path), Path("people", path.parent.name, f"{path.stem}.png"))
@@ -147,6 +148,7 @@ def test_training_keeps_the_start_unless_it_beats_it(shared):
     assert result.metrics["auc"] > 0.99
 
 
+@pytest.mark.slow
 def test_things_are_not_taken_for_people(imagenet):
     imagenet("mobilenetv3")
     for thing, number in np.ndindex(12, 3):

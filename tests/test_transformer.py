@@ -206,6 +206,7 @@ def test_wilsons_interval_is_scipys():
     assert wilson(0.6, 40) == pytest.approx(tuple(binomtest(24, 40).proportion_ci(method="wilson")), abs=1e-4)
 
 
+@pytest.mark.slow
 def test_three_photos_a_class_are_cross_validated_and_gated(imagenet, capfd):
     imagenet("dinov2_small")
     settings = SMALL_INPUT | {"model.name": "dinov2_small", "model.weights": "serving"}
@@ -225,6 +226,7 @@ def test_three_photos_a_class_are_cross_validated_and_gated(imagenet, capfd):
         convpipe.run("data", settings)
 
 
+@pytest.mark.slow
 def test_labels_that_only_follow_the_scene_do_not_get_a_good_figure(imagenet):
     imagenet("dinov2_small")
     for scene, shot in np.ndindex(40, 8):
