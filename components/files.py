@@ -125,3 +125,8 @@ def _without_collection() -> Iterator[None]:
 
 def workspace_path(given: str | os.PathLike[str] | None) -> Path:
     return Path(given or os.environ.get("CONVPIPE_WORKSPACE") or "convpipe-workspace").expanduser().resolve()
+
+
+def as_text(cell: object) -> object:
+    """A spreadsheet would run a cell that starts as a formula does."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

@@ -13,7 +13,9 @@ from test_faces import write_people
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These need a server, a Dask cluster, another tool's boxes, a package or real photos, and have tests of their own.
-TESTED_ELSEWHERE = re.compile(r"convpipe (serve|score|review|label) |--runner |task=count|pretrained:|staff.gallery")
+TESTED_ELSEWHERE = re.compile(
+    r"convpipe (serve|score|review|label) |--runner |task=count|pretrained:|staff.gallery| parts"
+)
 SHORT = ["--set", "train.steps=4", "--set", "train.minutes=null", "--set", "push.min={}"]
 
 

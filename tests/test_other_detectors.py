@@ -14,6 +14,7 @@ from made_up_boxes import SMALL
 import convpipe
 from convpipe.components.export import to_onnx
 from convpipe.components.export.portable_graph import PortableGraph
+from convpipe.components.inference.engines import ENGINES
 from convpipe.components.models.settings import ModelSettings
 from convpipe.components.models.windownet import STRIDE, WINDOW
 from convpipe.components.ops.regions import decode_boxes, encode_boxes, roi_align
@@ -69,10 +70,13 @@ def test_a_pyramid_of_odd_sizes_converts_to_onnx():
     network = task_named("detect").network(
         replace(spec, details=Details(**DETAILS | {"scales": [0.8123, 0.5744, 0.2031]}))
     )
-    core = PortableGraph(build_model(network, ModelSettings(), "none"), network, {"threshold": 0.5})
+    core = PortableGraph.of(
+        build_model(network, ModelSettings(), "none"), network, network.modality, {"threshold": 0.5}, 1
+    )
     canvas = np.random.default_rng(0).uniform(0, 255, (1, 288, 384, 3)).astype("float32")
     feed = {"canvas": canvas, "size": np.array([[288, 384]], "int32")}
-    converted = to_onnx.runner(to_onnx.convert(core, None))(feed)
+    to_onnx.convert(core, None, Path("model.onnx"))
+    converted = ENGINES["onnxruntime"].runner(Path("model.onnx"))(feed)
     assert np.allclose(converted["scores"][0, :5], core.function(**feed)["scores"][0, :5], atol=1e-4)
 
 

@@ -30,8 +30,12 @@ def read_corrections(path: Path) -> dict[Key, Correction]:
         raise InputError(f"{path}: it is not a file of corrections ({cause}). Mend it, or restore it.") from error
     if stored.format_version > FORMAT_VERSION:
         raise InputError(f"{path}: written by a later convpipe (format {stored.format_version}). Upgrade convpipe.")
-    if lacking := next((one for one in stored.corrections if one.action == "relabel" and not one.labels), None):
-        raise InputError(f"{path}: {lacking.path} is relabelled, but has no labels. Give it some.")
+    for one in (one for one in stored.corrections if one.action == "relabel"):
+        names = one.labels.class_names() if one.labels else [""]
+        if not all(name.strip() and name.isprintable() for name in names) or (one.was and one.was.name and not names):
+            raise InputError(
+                f"{path}: {one.path} is relabelled, but not with a class in printable characters. Mend it."
+            )
     return {(one.id, one.was): one for one in stored.corrections}
 
 

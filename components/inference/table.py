@@ -9,9 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-from convpipe.components.data.writers.table import as_text
 from convpipe.components.errors import InputError
-from convpipe.components.files import replacing, require_writable
+from convpipe.components.files import as_text, replacing, require_writable
 
 Fields = dict[str, Any]  # of a line of `predict --json`
 ENCODING = "utf-8-sig"  # without the mark, Excel misreads other scripts

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from convpipe.components.data.examples import Example
 from convpipe.components.data.writers.dataset import Dataset, write_class_list
+from convpipe.components.files import as_text
 
 TASKS = ("classify", "multilabel", "detect", "landmarks")
 
@@ -19,11 +20,6 @@ def write(data: Dataset, folder: Path) -> None:
             start = [path, example.split or "", *([example.group or ""] if has_groups else [])]
             table.writerows(map(as_text, [*start, *cells]) for cells in _rows(example, data))
     write_class_list(data.classes, folder)
-
-
-def as_text(cell: object) -> object:
-    """A spreadsheet would run a cell that starts as a formula does."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
 
 def _titles(data: Dataset) -> list[str]:
