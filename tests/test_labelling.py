@@ -93,7 +93,10 @@ def test_the_loop_in_a_browser():
 
 def test_five_thousand_suspects_load_one_page_of_pictures():
     with served([case(number) for number in range(5000)]) as address, browser_page() as page:
+        page.route("**/state", lambda route: route.abort(), times=1)
         page.goto(address)
+        expect(page.get_by_role("button", name="Grid")).to_be_disabled()  # until the cases are there
+        page.reload()
         page.get_by_role("button", name="Grid").click()
         expect(page.locator("#place")).to_have_text("1 of 5000")
         assert page.locator("article").count() == 24 and page.locator("main b, main i").count() == 0

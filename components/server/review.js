@@ -201,6 +201,7 @@ fetch("state").then(async (reply) => {
   $("next").onclick = () => move(isGrid ? PAGE : 1);
   $("view").onclick = () => { isGrid = !isGrid; render(); };
   $("undo").onclick = undo;
+  for (const id of ["previous", "next", "view"]) $(id).disabled = false;  // until now, a click would have been lost
   document.addEventListener("keydown", onKey);
   show();
 }).catch((error) => { $("problem").textContent = error.message; });
