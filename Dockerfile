@@ -3,7 +3,7 @@
 # The `gpu` extra brings the CUDA libraries, so both have one base; the host supplies the driver.
 FROM python:3.11-slim-trixie
 
-# kubectl starts the training Job of `compile --to kubernetes`.
+# kubectl starts the Jobs with GPUs or workers of `compile --to kubernetes`.
 RUN apt-get update && apt-get install -y --no-install-recommends kubectl && rm -rf /var/lib/apt/lists/*
 
 ARG EXTRAS=kubeflow,s3,serve

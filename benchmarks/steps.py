@@ -18,7 +18,6 @@ from convpipe.components.data.examples import Index
 from convpipe.components.files import read_json
 from convpipe.components.inference.manifest import KERAS_FILE
 from convpipe.components.models import architecture_named
-from convpipe.components.runtime.prefetch import prefetch
 from convpipe.components.runtime.startup import start_tensorflow
 from convpipe.components.stages.job import AUGMENTATIONS
 from convpipe.components.stages.stored import MODEL_SPEC
@@ -86,10 +85,7 @@ with TemporaryDirectory() as folder, Workspace.open(folder) as workspace:
         )
         train_step(next(ready), 1e-4)
         rounds = [  # in turns, so that a busy moment of the machine hits both
-            [
-                steps_a_second(train_step, batches)
-                for batches in (ready, prefetch(lambda n: loader.batch(n, size), range(10**6)))
-            ]
+            [steps_a_second(train_step, batches) for batches in (ready, loader.batches(range(10**6), size, 10**9))]
             for _ in range(ROUNDS)
         ]
         on_ready, augmented = (size * statistics.median(rates) for rates in zip(*rounds, strict=True))

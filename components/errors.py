@@ -22,7 +22,10 @@ class Damaged(InputError):
 
     def __init__(self, path: object, remedy: str = "Restore it from a backup, or delete it.") -> None:
         super().__init__(f"{path}: it is damaged or missing. {remedy}")
-        self.path = path
+        self.path, self.remedy = path, remedy
+
+    def __reduce__(self) -> tuple[Any, ...]:  # it may be raised in a process of the data loader
+        return Damaged, (self.path, self.remedy)
 
 
 class Refused(ConvpipeError):

@@ -8,16 +8,19 @@ import uuid
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
+from io import BufferedIOBase
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Any, TypeVar, cast
+from typing import IO, Any, TypeVar, cast, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
 from convpipe.components.errors import Damaged, InputError
 
 T = TypeVar("T")
+ITEMS_PER_LINE = 20_000
 
 
 @contextmanager
@@ -91,8 +94,36 @@ def from_json(data: bytes, type_: type[T]) -> T:
 
 
 def read_json(path: Path, type_: type[T]) -> T:
+    with _opened(path) as stream:
+        return from_json(stream.read(), type_)
+
+
+def to_json_lines(value: Any, name: str) -> Iterator[bytes]:
+    """A dataclass with one long list, as several lines that each have a part of the list. The first has all else.
+
+    Parsing takes several times the memory of its result, so a million items are not parsed at once.
+    """
+    items = getattr(value, name)
+    yield to_json(replace(value, **{name: items[:ITEMS_PER_LINE]}))
+    for start in range(ITEMS_PER_LINE, len(items), ITEMS_PER_LINE):
+        yield b"\n" + to_json(items[start : start + ITEMS_PER_LINE], get_type_hints(type(value))[name])
+
+
+def read_json_lines(path: Path, type_: type[T], name: str | None) -> T:
+    """What `to_json_lines` gave. Without the list's name, only the first line is read."""
+    with _opened(path) as stream, _without_collection():
+        value = from_json(stream.readline(), type_)
+        if name:
+            for line in stream:
+                getattr(value, name).extend(from_json(line, get_type_hints(type_)[name]))
+        return value
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[BufferedIOBase]:
     try:
-        return from_json(gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes(), type_)
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
+            yield stream
     except (FileNotFoundError, EOFError, gzip.BadGzipFile, zlib.error, ValidationError) as error:
         raise Damaged(path) from error
 

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from convpipe.components.checksums import verify_checksums, write_checksums
 from convpipe.components.data.examples import PACKS_USED, content_id
 from convpipe.components.data.storage.packs import Packs
 from convpipe.components.errors import Damaged
 from convpipe.components.files import publish, read_cache, remove_folder, write_json
+from convpipe.components.locks import file_lock
 from convpipe.components.stages.job import CHECKPOINTS
 from convpipe.components.terminal import progress
 
@@ -54,7 +55,7 @@ def make(folder: Path, lineage: Lineage, packs: Packs, fill: Callable[[Path], No
     if is_sound(folder, packs):
         return False
     folder.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder.with_suffix(".lock"))
+    lock = file_lock(folder.with_suffix(".lock"))
     try:
         lock.acquire(timeout=0.5)
     except Timeout:

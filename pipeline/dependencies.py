@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from convpipe.components.data.examples import LISTING_FILE, Shard, content_id, file_id
 from convpipe.components.data.readers import READERS, all_readers
-from convpipe.components.files import read_json
+from convpipe.components.files import read_json_lines
 from convpipe.components.inference.conversions import CONVERTER
 from convpipe.components.inference.engines import ENGINES
 from convpipe.components.inference.formats import FORMATS
@@ -23,6 +23,8 @@ from convpipe.pipeline.workspace import Workspace
 # Those whose version can change a result, by the name that imports them.
 LIBRARIES = {
     "ai_edge_litert": "ai-edge-litert",
+    "cv2": "opencv-python-headless",
+    "cykooz_resizer": "cykooz-resizer",
     "imagecodecs": "imagecodecs",
     "keras": "keras",
     "numpy": "numpy",
@@ -111,4 +113,4 @@ class _ListingHead:
 
 @lru_cache(32)
 def _format_and_shards(listing: Path) -> _ListingHead:
-    return read_json(listing / LISTING_FILE, _ListingHead)
+    return read_json_lines(listing / LISTING_FILE, _ListingHead, None)

@@ -12,7 +12,7 @@ from convpipe.components.data.source import CORRECTIONS, Source
 from convpipe.components.data.storage.archives import is_archive, unpack
 from convpipe.components.data.storage.buckets import is_url, mirror
 from convpipe.components.errors import InputError
-from convpipe.components.files import compressed, to_json, write_packed
+from convpipe.components.files import compressed, to_json_lines, write_packed
 from convpipe.components.inference.formats import FORMATS
 from convpipe.components.models.settings import RUN_PREFIX, SERVING
 from convpipe.components.models.user_code import short_name, source_files
@@ -160,7 +160,7 @@ def _identified(listing: Listing, root: Path, workspace: Workspace) -> Listing:
 
 
 def _store(listing: Listing, workspace: Workspace) -> str:
-    text = to_json(listing)
+    text = b"".join(to_json_lines(listing, "entries"))
     key = content_id(text)[:16]
     path = workspace.artifact("listing", key) / LISTING_FILE
     if not path.exists() or path.read_bytes() != compressed(text):

@@ -4,8 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from convpipe.components.data.examples import LISTING_FILE, Listing
-from convpipe.components.files import read_cache
+from convpipe.components.data.examples import Listing
 from convpipe.components.terminal.progress import counted
 from convpipe.pipeline.artifacts import Lineage
 from convpipe.pipeline.runs import Run, newest_first
@@ -49,7 +48,7 @@ def show(value: Any) -> str:
 
 
 def file_changes(workspace: Workspace, *keys: str) -> list[str]:
-    old, new = (read_cache(workspace.artifact("listing", key) / LISTING_FILE, Listing) for key in keys)
+    old, new = (Listing.load_if_sound(workspace.artifact("listing", key)) for key in keys)
     if not (old and new):
         return ["the data changed"]
     before, after = ({entry.name: entry for entry in listing.entries} for listing in (old, new))

@@ -15,7 +15,8 @@ class Stage:
     settings: tuple[str, ...]  # keys of the frozen config
     task_parts: tuple[str, ...] = ()  # the parts of the task that no earlier stage uses; their code enters its key
     tensorflow: bool = False
-    has_workers: bool = False  # it can run in several processes, and on GPUs
+    uses_gpu: bool = False  # it runs a network on many images
+    has_workers: bool = False  # it can run in several processes, and on several GPUs
     action: bool = False  # it has no artifact, and looks at the world every time
 
 
@@ -39,6 +40,7 @@ STAGES = (
         ("task", "seed", "device", "model", "preprocess", "has_minutes", "served_model"),
         ("models", "prediction"),
         tensorflow=True,
+        uses_gpu=True,
     ),
     Stage(
         "train",
@@ -47,9 +49,18 @@ STAGES = (
         ("seed", "device", "train"),
         ("objective", "evaluator"),
         tensorflow=True,
+        uses_gpu=True,
         has_workers=True,
     ),
-    Stage("evaluate", "Evaluation", ("validate", "build", "train"), ("evaluate",), ("reporter",), tensorflow=True),
+    Stage(
+        "evaluate",
+        "Evaluation",
+        ("validate", "build", "train"),
+        ("evaluate",),
+        ("reporter",),
+        tensorflow=True,
+        uses_gpu=True,
+    ),
     Stage("export", "Export", ("validate", "build", "train", "evaluate"), ("export",), tensorflow=True),
     Stage("push", "Serving", ("validate", "export"), ("push",), action=True),
 )

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, Timeout
 
 from convpipe.components.data.secrets import SECRETS, Secrets
 from convpipe.components.data.source import WORKSPACE_MARKER
@@ -15,6 +15,7 @@ from convpipe.components.data.storage.features import FeatureStore
 from convpipe.components.data.storage.packs import Packs
 from convpipe.components.errors import ConvpipeError, Damaged, InputError
 from convpipe.components.files import read_cache, workspace_path, write_json
+from convpipe.components.locks import file_lock
 
 FORMAT_VERSION = 1
 
@@ -75,15 +76,15 @@ class Workspace:
         with self.lock("everything"):
             for path in (self.root / "locks").glob("use-*"):
                 try:
-                    with FileLock(path, blocking=False):  # the system frees the lock of a process that was killed
+                    with file_lock(path, waits=False):
                         pass
                 except Timeout as error:
                     raise Busy(f"{self.root}: a run is using it. Try again when that has ended.") from error
                 path.unlink(missing_ok=True)
             yield
 
-    def lock(self, name: str) -> FileLock:
-        return FileLock(self.root / "locks" / name)
+    def lock(self, name: str, waits: bool = True) -> BaseFileLock:
+        return file_lock(self.root / "locks" / name, waits)
 
     @property
     def exists(self) -> bool:

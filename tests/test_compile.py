@@ -3,6 +3,7 @@
 import getpass
 import json
 import os
+import re
 import shlex
 import shutil
 import socket
@@ -81,10 +82,15 @@ def test_a_step_with_other_code_is_refused(cli, colours, monkeypatch):
     assert status == 2 and "other versions" in err
 
 
-def test_only_the_training_holds_gpus(cli, colours):
+def test_only_the_stages_that_run_networks_hold_gpus(cli, colours):
     text = cli("compile", colours, "--to", "kubernetes", "--every", "6h", *ON_GPUS)[1]
-    template, *_, main = yaml.safe_load_all(text)
-    assert text.count("nvidia.com/gpu") == 1 and (main["kind"], main["spec"]["schedule"]) == ("CronJob", "0 */6 * * *")
+    build, template, _, _, evaluate, *_, main = yaml.safe_load_all(text)
+    assert [one["metadata"]["name"] for one in (build, evaluate)] == [
+        "convpipe-colours-build",
+        "convpipe-colours-evaluate",
+    ]
+    assert re.findall(r"nvidia.com/gpu: '(\d)'", text) == ["1", "4", "1"] and "nvidia.com" not in str(main)
+    assert (main["kind"], main["spec"]["schedule"]) == ("CronJob", "0 */6 * * *")
     job = template["spec"]["jobTemplate"]["spec"]
     (container,) = job["template"]["spec"]["containers"]
     config = json.loads(container["env"][-1]["value"].replace("$(RANK)", "2"))
@@ -99,6 +105,7 @@ def test_only_the_training_holds_gpus(cli, colours):
     ]
     assert [line[1] for line in lines] == STEPS
     assert [(line[1], line[2]) for line in lines if "--gpus-per-node=4" in line] == [("train", "--ntasks=3")]
+    assert [line[1] for line in lines if "--gpus-per-node=1" in line] == ["build", "evaluate"]
     assert '"device": "gpu"' in lines[0][-1]
 
 
@@ -121,7 +128,7 @@ def test_kubeflow_runs_the_pipeline(cli):
 
     data = write_classes(Path(AWKWARD), 8)
     text = cli("compile", data, "--to", "kubeflow", "--every", "1d", *ON_GPUS)[1]
-    assert text.count("resourceType: nvidia.com/gpu") == 1 and "--cron-expression '0 0 0 * * *'" in text
+    assert text.count("resourceType: nvidia.com/gpu") == 3 and "--cron-expression '0 0 0 * * *'" in text
     assert cli("compile", data, "--to", "kubeflow", "-o", "pipeline.yaml", *as_options(QUICK))[0] == 0
     local.init(local.SubprocessRunner(use_venv=False), pipeline_root="outputs")
     with pytest.MonkeyPatch.context() as patch:
@@ -186,4 +193,11 @@ def test_cron_forms_that_a_cluster_rejects(cli, cron):
 def test_slurms_memory_is_for_each_worker(cli):
     settings = (f"--set=cluster.{one}" for one in ("workers=2", "cpus=4", "memory_gib=8"))
     script = cli("compile", "sample:digits", "--to", "slurm", *settings)[1]
-    assert "--ntasks=2 --cpus-per-task=4 --mem-per-cpu=2048M" in script and "unset SLURM_MEM_PER_CPU" in script
+    assert "--ntasks=2 --cpus-per-task=4 --mem-per-cpu=2048M" in script
+
+
+def test_the_slurm_script_drops_the_resources_of_the_job_that_runs_it(cli):
+    head = cli("compile", "sample:digits", "--to", "slurm")[1].partition("submit()")[0]
+    names = ["SLURM_MEM_PER_CPU", "SLURM_CPU_BIND", "SLURM_TRES_PER_TASK", "SLURM_GPUS", "SLURM_CONF"]
+    left = subprocess.check_output(["sh", "-c", head + "env"], env=os.environ | dict.fromkeys(names, "1"), text=True)
+    assert [name for name in names if f"{name}=" in left] == ["SLURM_CONF"]

@@ -82,7 +82,7 @@ def test_it_overfits_one_batch_and_exports(name):
         recipe,
         DistributionContext(tf.distribute.get_strategy()),
     )
-    losses = (step((images, {"classes": np.eye(3, dtype="float32")}), rate) for _ in range(60))
+    losses = (step((images, {"classes": np.eye(3, dtype="float32")}), rate).losses for _ in range(60))
     fitted = next(one for one in losses if one["cross-entropy"] < 0.4)
     assert ("auxiliary" in fitted) == (name == "googlenet")
 

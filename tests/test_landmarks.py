@@ -125,7 +125,9 @@ def test_a_box_in_a_table_of_points_is_neither_a_point_nor_the_frame(data, box):
 )
 def test_a_flip_swaps_partners_or_is_off(names, swap):
     places = np.random.default_rng(0).uniform(0, 30, (len(names), 2))
-    sample = TASK.preprocessor.sample(example(names, list(map(tuple, places))), image := photo(0, size=(40, 30)), names)
+    sample = TASK.preprocessor.sample(
+        example(names, list(map(tuple, places))), image := np.asarray(photo(0, size=(40, 30))), names
+    )
     view = augment(sample, [parse({"flip": {"probability": 1}})], Canvas(30, 40), np.random.default_rng(0))
     assert np.allclose(view.points, places[swap] * (-1, 1) + (40, 0) if swap else places)
     assert np.array_equal(view.image, np.asarray(image)[:, :: -1 if swap else 1])

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from made_up import COLOURS, COMMAND, QUICK, as_options, photo, save, stage, write_classes
+from made_up import COLOURS, COMMAND, QUICK, as_options, index_of, photo, save, stage, write_classes
 
 import convpipe
 from convpipe.pipeline import fingerprints
@@ -139,3 +139,11 @@ def test_a_path_is_never_read_as_a_pattern(colours, classifier, tmp_path):
     assert convpipe.load(result.pushed).predict(odd / "colours") == convpipe.load(classifier.export).predict(
         odd / "colours"
     )
+
+
+def test_a_listing_and_an_index_of_many_lines_read_as_those_of_one(colours, monkeypatch):
+    whole = index_of(convpipe.run(colours, workspace="whole", until="validate"))
+    monkeypatch.setattr("convpipe.components.files.ITEMS_PER_LINE", 7)
+    parted = index_of(convpipe.run(colours, until="validate"))
+    assert [(one.name, one.split) for one in parted.examples] == [(one.name, one.split) for one in whole.examples]
+    assert len(parted.examples) == 60

@@ -1,8 +1,8 @@
 import colorsys
 
+import made_up
 import numpy as np
 import pytest
-from made_up import photo
 from PIL import Image
 
 from convpipe.components.ops.canvas import Canvas
@@ -21,6 +21,10 @@ GEOMETRY = [
     "shear",
     "stretch",
 ]
+
+
+def photo(*arguments, **options):
+    return np.asarray(made_up.photo(*arguments, **options))
 
 
 def view_of(sample, steps, canvas, seed=0):
@@ -47,7 +51,7 @@ def test_a_point_stays_on_its_painted_spot(seed):
     x, y = generator.integers(70, 90, 2)
     pixels = np.zeros((160, 200, 3), np.uint8)
     pixels[y - 4 : y + 4, x - 4 : x + 4] = 255
-    sample = Sample(Image.fromarray(pixels), 400, 320, points=np.array([[2.0 * x, 2.0 * y]]))
+    sample = Sample(pixels, 400, 320, points=np.array([[2.0 * x, 2.0 * y]]))
     view = view_of(sample, GEOMETRY, Canvas(150, 170), seed)
     weights = np.asarray(view.image, float)[..., 0]
     rows, columns = np.indices(weights.shape) + 0.5
@@ -65,10 +69,10 @@ def test_a_rotation_is_true_on_a_stretching_canvas():
 @pytest.mark.parametrize("task", ["classify", "detect"])
 def test_the_default_recipe_never_mirrors_or_changes_a_hue(task):
     colour = (200, 120, 40)
-    sample = Sample(Image.new("RGB", (64, 64), colour), 64, 64, points=np.array([[10.0, 32], [54, 32]]))
+    sample = Sample(np.full((64, 64, 3), colour, np.uint8), 64, 64, points=np.array([[10.0, 32], [54, 32]]))
     for seed in range(100):
         view = view_of(sample, task_named(task).preprocessor.default_augment, Canvas(64, 64), seed)
-        hues = [colorsys.rgb_to_hsv(*pixel)[0] for _, pixel in view.image.getcolors()]
+        hues = [colorsys.rgb_to_hsv(*pixel)[0] for _, pixel in Image.fromarray(view.image).getcolors()]
         assert hues == pytest.approx([colorsys.rgb_to_hsv(*colour)[0]] * len(hues), abs=0.005)
         across, down = view.points[1] - view.points[0]
         assert abs(down) < 0.2 * across
@@ -87,9 +91,9 @@ def test_after_any_augmentation_a_box_covers_its_painted_rectangle(seed):
         box = np.concatenate([start, generator.integers(start + 12, size + 1)])
         image = Image.new("RGB", tuple(size))
         if channel is None:
-            return Sample(image, *size)
+            return Sample(np.asarray(image), *size)
         image.paste(tuple(255 * np.eye(3, dtype=int)[channel]), tuple(box))
-        return Sample(image, *(3 * size), 3.0 * box[None], np.array([channel]))
+        return Sample(np.asarray(image), *(3 * size), 3.0 * box[None], np.array([channel]))
 
     canvas = Canvas(*(32 * generator.integers(3, 7, 2)), letterbox=True)
     view = augment(
@@ -110,9 +114,7 @@ def test_bends_move_points_and_boxes_with_the_picture(seed):
     x, y = np.random.default_rng(seed).integers(40, 120, 2)
     pixels = np.zeros((160, 200, 3), np.uint8)
     pixels[y - 3 : y + 3, x - 3 : x + 3, 0], pixels[50:110, 60:150, 1] = 255, 255
-    sample = Sample(
-        Image.fromarray(pixels), 200, 160, np.array([[60.0, 50, 150, 110]]), np.zeros(1, int), np.array([[x, y]], float)
-    )
+    sample = Sample(pixels, 200, 160, np.array([[60.0, 50, 150, 110]]), np.zeros(1, int), np.array([[x, y]], float))
     view = view_of(
         sample, ["translate", {"distort": {"strength": 0.2}}, {"warp": {"fraction": 0.06}}], Canvas(160, 200), seed
     )
@@ -123,7 +125,7 @@ def test_bends_move_points_and_boxes_with_the_picture(seed):
 
 
 def test_each_noise_has_its_stated_amount():
-    grey = Sample(Image.new("RGB", (200, 200), (128,) * 3), 200, 200)
+    grey = Sample(np.full((200, 200, 3), 128, np.uint8), 200, 200)
 
     def noisy(step):
         return np.asarray(view_of(grey, [step], Canvas(200, 200)).image, float)
@@ -144,7 +146,7 @@ def test_the_colour_shift_follows_the_datas_main_axis():
 
 
 def test_mixup_mixes_classes_as_it_mixes_pixels():
-    black, white = (Sample(Image.new("RGB", (8, 8), (255 * n,) * 3), 8, 8, classes={n: 1.0}) for n in (0, 1))
+    black, white = (Sample(np.full((8, 8, 3), 255 * n, np.uint8), 8, 8, classes={n: 1.0}) for n in (0, 1))
     for seed in range(10):
         view = augment(
             black, [parse({"mixup": {"alpha": 2}})], Canvas(8, 8), np.random.default_rng(seed), lambda: white

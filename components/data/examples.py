@@ -9,7 +9,8 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from convpipe.components.files import read_json, write_json
+from convpipe.components.errors import Damaged
+from convpipe.components.files import read_json_lines, to_json_lines, write_json, write_packed
 from convpipe.components.ops.images import SUFFIXES
 from convpipe.components.ops.pixels import Levels
 
@@ -121,7 +122,14 @@ class Listing:
 
     @classmethod
     def load(cls, folder: Path) -> "Listing":
-        return read_json(folder / LISTING_FILE, cls)
+        return read_json_lines(folder / LISTING_FILE, cls, "entries")
+
+    @classmethod
+    def load_if_sound(cls, folder: Path) -> "Listing | None":
+        try:
+            return cls.load(folder)
+        except Damaged:
+            return None
 
 
 @dataclass(frozen=True, slots=True)
@@ -194,12 +202,12 @@ class Index:
         return replace(self, examples=kept)
 
     def save(self, folder: Path) -> None:
-        write_json(folder / "index.json.gz", self)
+        write_packed(folder / "index.json.gz", b"".join(to_json_lines(self, "examples")))
         write_json(folder / PACKS_USED, sorted({example.record.original.pack for example in self.examples}), list[str])
 
     @classmethod
     def load(cls, folder: Path) -> "Index":
-        return read_json(folder / "index.json.gz", cls)
+        return read_json_lines(folder / "index.json.gz", cls, "examples")
 
 
 def content_id(data: bytes) -> str:

@@ -4,12 +4,11 @@ from pathlib import Path
 from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
 
-from filelock import FileLock
-
 from convpipe.components.data.pictures import Pictures
 from convpipe.components.files import publish, require_writable, write_json
 from convpipe.components.inference.manifest import KERAS_FILE, PRETRAINED, Manifest, seal, write_trained_on
 from convpipe.components.inference.training_data import EXPORTED_PICTURES
+from convpipe.components.locks import file_lock
 from convpipe.components.runtime.startup import start_tensorflow
 from convpipe.components.tasks import task_named
 from convpipe.components.terminal import progress
@@ -17,7 +16,7 @@ from convpipe.components.terminal import progress
 
 def ready_made(name: str, folder: Path) -> None:
     require_writable(folder.parent)
-    with FileLock(folder.parent / ".lock"):
+    with file_lock(folder.parent / ".lock"):
         if not folder.exists():
             progress.say(f"Making {name}. This is done once.")
             with TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:

@@ -11,7 +11,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
 from platformdirs import user_cache_path
 
 from convpipe.components.checksums import verify_checksums, write_checksums
@@ -20,6 +19,7 @@ from convpipe.components.errors import Damaged
 from convpipe.components.files import read_json
 from convpipe.components.inference.engines import ENGINES, installed_for
 from convpipe.components.inference.manifest import Manifest, reading
+from convpipe.components.locks import file_lock
 from convpipe.components.terminal import progress
 from convpipe.components.version import __version__
 
@@ -46,7 +46,7 @@ def converted(export: Path, manifest: Manifest) -> tuple[Path, Conversion]:
     folder = user_cache_path("convpipe") / "engines" / key
     if not (found := _sound(folder)):
         folder.parent.mkdir(0o700, parents=True, exist_ok=True)
-        with FileLock(folder.parent / ".lock"):
+        with file_lock(folder.parent / ".lock"):
             found = _sound(folder) or _convert(export, folder)
     with suppress(OSError):
         os.utime(folder / RECORD)  # it counts as used

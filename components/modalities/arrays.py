@@ -17,7 +17,6 @@ from convpipe.components.errors import InputError, Unreadable
 from convpipe.components.figures.values import array_picture
 from convpipe.components.modalities.base import Loader, Modality
 from convpipe.components.ops import arrays, images
-from convpipe.components.transforms.arrays import augment_array
 from convpipe.components.transforms.base import Sample, Transform, View
 
 if TYPE_CHECKING:
@@ -78,6 +77,8 @@ class Arrays(Modality):
         another: Callable[[], Sample],
         progress: float = 0,
     ) -> View:
+        from convpipe.components.transforms.arrays import augment_array
+
         return augment_array(sample, augmentations, generator, another)
 
     def picture(self, values: Any, heat: np.ndarray | None = None) -> Image.Image:

@@ -39,6 +39,7 @@ class Modality(ABC):
     suffixes: ClassVar[frozenset[str]]
     dtype: ClassVar[type]
     default_augment: ClassVar[list[Any] | None] = None  # None: the task's
+    loads_with_tensorflow: ClassVar[bool] = False  # `stored` runs a network, so it stays in the training process
 
     size: tuple[int, ...]
     channels: int = 3
@@ -94,11 +95,11 @@ class Modality(ABC):
         """The decoded inputs in an array or a Pillow image, which may be a batch."""
 
     @abstractmethod
-    def stored(self, packs: Packs, record: Record) -> Any:
+    def stored(self, packs: Packs, record: Record) -> np.ndarray:
         """A stored input at the size that it takes on the canvas, decoded the quickest way."""
 
     @abstractmethod
-    def on_canvas(self, stored: Any) -> np.ndarray: ...
+    def on_canvas(self, stored: np.ndarray) -> np.ndarray: ...
 
     @abstractmethod
     def augment(

@@ -19,7 +19,6 @@ from convpipe.components.modalities.base import Loader, Modality
 from convpipe.components.ops import images, video
 from convpipe.components.ops.canvas import PADDING, Canvas
 from convpipe.components.ops.pixels import Decoding, Levels, fit_levels
-from convpipe.components.transforms.apply import augment
 from convpipe.components.transforms.base import Sample, Transform, View
 
 if TYPE_CHECKING:
@@ -29,7 +28,6 @@ if TYPE_CHECKING:
 
 PREVIEW_SIDE = 256
 SMALL = 2**17  # pixels, up to which resizing in floats costs next to nothing
-DETAIL = 1.5  # a JPEG is decoded at this many times the size that is needed, or more
 
 
 def decoding_for(records: Sequence[Record], earlier: Levels | None = None) -> Decoding:
@@ -92,9 +90,9 @@ class Images(Modality):
             )
         return self.accept(Image.fromarray(given[..., 0] if given.shape[2:] == (1,) else given))
 
-    def stored(self, packs: Packs, record: Record) -> Image.Image:
+    def stored(self, packs: Packs, record: Record) -> np.ndarray:
         height, width = self.canvas.extent(record.height, record.width)
-        return packs.image(record, height, width, self.decoding).resize((width, height), Image.Resampling.BILINEAR)
+        return images.resize(packs.image(record, height, width, self.decoding), height, width)
 
     def extent(self, height: int, width: int) -> tuple[int, int]:
         """The height and width that an image is resized to."""
@@ -102,7 +100,7 @@ class Images(Modality):
 
     def resized(self, values: np.ndarray) -> np.ndarray:
         size, planes = self.extent(*values.shape[:2])[::-1], Image.fromarray(values).split()
-        return self._padded(
+        return self.canvas.pad(
             np.dstack([np.asarray(plane.convert("F").resize(size, Image.Resampling.BILINEAR)) for plane in planes])
         )
 
@@ -112,23 +110,16 @@ class Images(Modality):
         if image.width * image.height <= SMALL and size in (None, image.size[::-1]):
             return self.resized(np.asarray(image))
         extent = self.extent(*(size or image.size[::-1]))
-        return self._padded(np.asarray(image.resize(extent[::-1], Image.Resampling.BILINEAR)))
+        return self.canvas.pad(images.resize(image, *extent))
 
     def canvas_of_file(self, data: bytes, reduce: bool) -> tuple[np.ndarray, tuple[int, ...]]:
-        least = round(DETAIL * (min if self.letterbox else max)(self.size)) if reduce else None
+        least = round(images.DETAIL * (min if self.letterbox else max)(self.size)) if reduce else None
         decoded = images.decode_with_facts(data, least, self.decoding, strict=True)
         size = decoded.height, decoded.width
         return self.canvas_of(decoded.image, size), size
 
-    def _padded(self, pixels: np.ndarray) -> np.ndarray:
-        if not self.letterbox or pixels.shape == self.shape:
-            return pixels
-        page = np.full(self.shape, PADDING, pixels.dtype)
-        page[: pixels.shape[0], : pixels.shape[1]] = pixels
-        return page
-
-    def on_canvas(self, stored: Image.Image) -> np.ndarray:
-        return np.asarray(self.canvas.pad(stored))
+    def on_canvas(self, stored: np.ndarray) -> np.ndarray:
+        return self.canvas.pad(stored)
 
     def augment(
         self,
@@ -138,6 +129,8 @@ class Images(Modality):
         another: Callable[[], Sample],
         progress: float = 0,
     ) -> View:
+        from convpipe.components.transforms.apply import augment  # OpenCV, which prediction does without
+
         return augment(sample, augmentations, self.canvas, generator, another, progress)
 
     def picture(self, values: Any, heat: np.ndarray | None = None) -> Image.Image:

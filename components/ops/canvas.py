@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from PIL import Image
+import numpy as np
 
 PADDING = 114  # the grey around a letterboxed image
 
@@ -25,9 +25,11 @@ class Canvas:
             _clip((2 * width * self.height + height) // (2 * height), self.width),
         )
 
-    def pad(self, resized: Image.Image) -> Image.Image:
-        page = Image.new("RGB", (self.width, self.height), (PADDING,) * 3)
-        page.paste(resized)
+    def pad(self, pixels: np.ndarray) -> np.ndarray:
+        if not self.letterbox or pixels.shape[:2] == (self.height, self.width):
+            return pixels
+        page = np.full((self.height, self.width, 3), PADDING, pixels.dtype)
+        page[: pixels.shape[0], : pixels.shape[1]] = pixels
         return page
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from cykooz_resizer import FilterType, ResizeAlg, ResizeOptions, Resizer
 from pi_heif import register_heif_opener
 from PIL import Image, UnidentifiedImageError
 
@@ -26,6 +27,7 @@ SUFFIXES = frozenset(
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 ORIENTATION_TAG, BITS_TAG, PLANAR_TAG = 0x0112, 0x0102, 0x011C
 USUAL = Decoding()
+DETAIL = 1.5  # a JPEG is decoded at this many times the size that is needed, or more
 UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -97,6 +99,15 @@ def decode_with_facts(
         raise
     except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error) as error:
         raise Unreadable(f"the image is damaged ({error})") from error
+
+
+def resize(image: Image.Image, height: int, width: int) -> np.ndarray:
+    """An RGB image as [height, width, 3] bytes. It is bilinear with antialiasing, as the export's resizing is."""
+    if image.size == (width, height):
+        return np.asarray(image)
+    resized = Image.new("RGB", (width, height), None)
+    Resizer().resize_pil(image, resized, ResizeOptions(ResizeAlg.convolution(FilterType.bilinear)))
+    return np.asarray(resized)
 
 
 def jpeg_size(data: bytes) -> tuple[int, int] | None:

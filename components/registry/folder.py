@@ -11,8 +11,6 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-from filelock import FileLock
-
 from convpipe.components.errors import Damaged, InputError
 from convpipe.components.export.evidence import Evidence
 from convpipe.components.files import publish, read_cache, read_json, write_json
@@ -28,6 +26,7 @@ from convpipe.components.inference.manifest import (
     versions,
 )
 from convpipe.components.inference.model import Model
+from convpipe.components.locks import file_lock
 from convpipe.components.tasks.base.spec import ModelSpec
 
 HISTORY = Path("assets.extra/history.json")
@@ -57,7 +56,7 @@ class ServingFolder:
     def locked(self) -> Iterator[None]:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            with FileLock(self.path / ".lock"):
+            with file_lock(self.path / ".lock"):
                 yield
         except OSError as error:
             if error.errno not in (errno.EEXIST, errno.ENOTDIR, errno.EACCES, errno.EROFS):

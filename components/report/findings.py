@@ -71,7 +71,7 @@ def labelled(example: Example, task: Task, packs: Packs, classes: list[str], sid
     if example.record.shape:
         return image
     view = augment(
-        task.preprocessor.sample(example, image, classes),
+        task.preprocessor.sample(example, np.asarray(image), classes),
         [],
         Canvas(image.height, image.width),
         np.random.default_rng(0),

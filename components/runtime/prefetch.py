@@ -11,9 +11,11 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def prefetch(make: Callable[[Item], Result], items: Iterable[Item], ahead: int = 1) -> Iterator[Result]:
+def prefetch(
+    make: Callable[[Item], Result], items: Iterable[Item], ahead: int = 1, threads: int | None = None
+) -> Iterator[Result]:
     """`map`, on threads that stay a few items ahead."""
-    workers = min(8, max(1, cores() - 1))
+    workers = threads or min(8, max(1, cores() - 1))
     pending: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(workers) as pool:
         for item in items:

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from filelock import FileLock
 from PIL import Image
 from pydantic import ValidationError
 
@@ -20,6 +19,7 @@ from convpipe.components.data.corrections import read_corrections, write_correct
 from convpipe.components.data.examples import Correction, Labels
 from convpipe.components.errors import ConvpipeError, InputError
 from convpipe.components.files import from_json, to_json
+from convpipe.components.locks import file_lock
 from convpipe.components.ops import images
 
 SIDE, MOST_BYTES = 900, 2**22
@@ -78,7 +78,7 @@ class Review:
             has_places = case.was is None and bool(labels.boxes or labels.points)
             labels = replace(labels, by_model=False, frame=case.size if has_places else None)
         key = case.id, case.was
-        with self._lock, FileLock(self.path.with_name(f".{self.path.name}.lock")):
+        with self._lock, file_lock(self.path.with_name(f".{self.path.name}.lock")):
             stored = {other: one for other, one in read_corrections(self.path).items() if other != key}
             if decision.action != "undo":
                 is_unchanged = decision.action == "keep" and case.was is not None and case.labels == case.was

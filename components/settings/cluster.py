@@ -14,6 +14,8 @@ class ClusterSettings(Settings):
     """Training processes; see [Clusters](clusters.md)."""
     devices: int = Field(1, ge=1, le=64)
     """Logical CPU devices of each worker, to try mirroring without GPUs."""
+    loaders: int | None = Field(None, ge=0, le=256)
+    """Processes that read and augment for each worker; 0 means threads. Default: by its cores on a GPU, else 0."""
     start_seconds: float = Field(300, gt=0)
     """The time that all workers have to join."""
     runner: str | None = None

@@ -16,7 +16,7 @@ from convpipe.components.errors import ConvpipeError, InputError
 from convpipe.components.figures import charts
 from convpipe.components.figures.blocks import Block, PictureGrid, table
 from convpipe.components.files import read_json, to_json, write_json
-from convpipe.components.inference.manifest import KERAS_FILE
+from convpipe.components.inference.manifest import KERAS_FILE, load_keras_model
 from convpipe.components.models import architecture_named
 from convpipe.components.models.precision import precision
 from convpipe.components.stages.job import AUGMENTATIONS, CHECKPOINTS, Job, Summary
@@ -57,7 +57,7 @@ def _train(
     keras.utils.set_random_seed(seed)
     dist = hardware.distribution_for(device, job.cluster.devices, job.is_worker)
     with dist.strategy.scope():
-        model = keras.saving.load_model(job.inputs["build"] / KERAS_FILE, compile=False)
+        model = load_keras_model(job.inputs["build"])
 
     defaults, fastest = objective.recipe(examples, device), hardware.fastest_precision(device, spec.backbone)
     recipe = resolve(train, defaults, len(examples), fastest, architecture_named(spec.backbone).rate, device)
@@ -65,9 +65,9 @@ def _train(
     _announce(recipe, len(examples), device, dist)
     augment = read_json(job.inputs["augment"] / AUGMENTATIONS, transforms.Augmentations)
     is_usual = augment in ([], list(map(transforms.parse, task.preprocessor.augment_for(spec.modality))))
-    loader = DataLoader(
-        task, objective, job.packs, examples, augment, seed, dist.share, defaults.augment_until if is_usual else 1
-    )
+    validation, until = index.split("validation"), defaults.augment_until if is_usual else 1
+    loader = DataLoader(task, objective, job.packs, examples, augment, seed, dist.share, until, validation)
+    loaders = hardware.loader_processes(device, job.cluster) if recipe.steps != 0 else 0
     log = TensorBoardLog(job.output / "tensorboard").add if train.tensorboard and dist.is_chief else lambda result: None
     if train.tensorboard:
         progress.note(f"to watch: tensorboard --logdir {shlex.quote(str(job.output.parent))}")
@@ -76,18 +76,23 @@ def _train(
     if objective.network.has_vector_head and spec.pretrained and dist.size == 1:
         vectors = VectorFeatures(model, objective.network, job.packs, job.features)
     shared = [layer for layer in model.layers if train.sync_batch_norm and layer.name in phases[-1].rates]
-    with precision(model, recipe.precision), hardware.synchronised(shared):
+    with (
+        precision(model, recipe.precision),
+        hardware.synchronised(shared),
+        loader.in_processes(loaders, recipe.batch_size),
+    ):
         loop = Loop(
             model,
             phases,
             recipe,
             loader,
-            index.split("validation"),
+            validation,
             dist,
             job.output / CHECKPOINTS,
             log,
             is_usual,
             vectors,
+            device,
         )
         try:
             state = loop.run(started)

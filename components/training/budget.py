@@ -24,7 +24,7 @@ def seconds_per_step(
     before = read(variables)
     start, timed = 0.0, 0
     for number, batch in enumerate(batches):
-        train_step(batch, 0.0)
+        train_step(batch, 0.0).stops.numpy()  # it waits for a GPU
         if number == 1:  # the first steps trace and allocate
             start = time.monotonic()
         timed = number - 1

@@ -1,9 +1,11 @@
 """The data loader. A batch is a function of the seed and the step, so nothing here has to be saved to resume."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -13,9 +15,13 @@ from convpipe.components.data.storage.packs import Packs
 from convpipe.components.runtime.prefetch import prefetch
 from convpipe.components.tasks.base.objective import HeadInputs, Objective
 from convpipe.components.tasks.base.task import Task
-from convpipe.components.transforms.base import Sample, Transform, View
+from convpipe.components.training.batch_reader import BatchReader, BatchRequest, Item
+from convpipe.components.training.image_cache import ImageCache
+from convpipe.components.training.reader_processes import NO_PIXELS, ReaderProcesses
+from convpipe.components.transforms.base import Transform, View
 
-CACHE_BYTES = 2**30
+CACHE_BYTES, MOST_CACHED = 2**30, 100_000
+PARTNERS = 8  # for each example of a batch
 Batch = tuple[Any, dict[str, np.ndarray]]  # canvases, or a list of features; and the targets
 
 
@@ -30,35 +36,64 @@ class DataLoader:
         seed: int,
         share: slice = slice(None),
         augment_until: float = 1,
+        validation: Sequence[Example] = (),
     ) -> None:
-        """Of each batch, only this worker's `share` is read."""
+        """Of each batch, only this worker's `share` is read. `validation` is cached too, if there is room."""
         self.share, self.augment_until = share, augment_until
-        self.task, self.objective, self.packs = task, objective, packs
+        self.task, self.objective = task, objective
         self.network, self.modality = objective.network, objective.network.modality
         self.examples, self.augmentations, self.seed = examples, augmentations, seed
-        self._resized: dict[str, Any] = {}
+        # Nothing is evicted: every epoch shows everything, so the oldest image is as useful as the newest.
+        shape, dtype = self.modality.shape, self.modality.dtype
+        room = min(MOST_CACHED, CACHE_BYTES // (math.prod(shape) * np.dtype(dtype).itemsize))
+        cached = list(islice(chain(examples, validation), room))
+        self._slots = {one.record.id: slot for slot, one in enumerate(cached)}
+        self._is_all_cached = room >= len(examples)
+        images = ImageCache(len(cached), shape, dtype)
+        self._reader = BatchReader(task.preprocessor, self.modality, packs, objective.spec.classes, seed, images)
+        self._processes: ReaderProcesses | None = None
         self._labels: dict[str, View] = {}
         self._order = lru_cache(4)(
             lambda epoch: objective.epoch_order(examples, np.random.default_rng([seed, 0, epoch]))
         )
         self._epoch_length = len(self._order(0))
 
+    @contextmanager
+    def in_processes(self, count: int, batch_size: int) -> Iterator[None]:
+        """For a while, so many processes read the batches in place of threads. The batches are the same."""
+        if count and not self.modality.loads_with_tensorflow:
+            self._processes = ReaderProcesses(self._reader, count, len(range(batch_size)[self.share]))
+        try:
+            yield
+        finally:
+            if self._processes:
+                self._processes.close()
+            self._processes = None
+
+    def batches(self, steps: Iterable[int], size: int, total: int) -> Iterator[Batch]:
+        """Those of some of a training's `total` steps, made ahead of their use."""
+        threads = self._processes.concurrency if self._processes else None
+        return prefetch(lambda step: self.batch(step, size, step / total), steps, threads=threads)
+
     def batch(self, step: int, size: int, progress: float = 0) -> Batch:
-        positions, chosen = self._chosen(step, size)
+        positions, chosen = self._chosen(step, size, self.share)
         augmentations = self.augmentations if progress < self.augment_until else []
-        views = [
-            self._view(example, position, progress, augmentations)
-            for example, position in zip(chosen, positions, strict=True)
-        ]
-        return np.stack([np.asarray(view.image) for view in views]), self.objective.targets(chosen, views)
+        partners = self._partners(step, size) if any(one.joins for one in augmentations) else []
+        request = BatchRequest(self._items(chosen), positions, self._items(partners), augmentations, progress)
+        if self._processes:
+            images, views = self._processes.read(request)
+        else:
+            views = self._reader.views(request)
+            images = np.stack([view.image for view in views])
+        return images, self.objective.targets(chosen, views)
 
     def feature_batch(self, step: int, size: int, features: HeadInputs) -> Batch:
         """The same examples, not augmented, as the head gets them."""
-        _, chosen = self._chosen(step, size)
+        _, chosen = self._chosen(step, size, self.share)
         for example in chosen:
             if example.record.id not in self._labels:
-                view = self._view(example, 0, 0, augmentations=[])
-                self._labels[example.record.id] = replace(view, image=None)
+                (view,) = self._reader.views(BatchRequest(self._items([example]), [0], [], []))
+                self._labels[example.record.id] = replace(view, image=NO_PIXELS)
         return features(chosen), self.objective.targets(chosen, [self._labels[example.record.id] for example in chosen])
 
     def canvases(self, examples: Sequence[Example]) -> Iterator[np.ndarray]:
@@ -66,35 +101,22 @@ class DataLoader:
         modality = self.modality
 
         def stack(start: int) -> np.ndarray:
-            return np.stack(
-                [modality.on_canvas(self._stored(one)) for one in examples[start : start + modality.batch_size]]
-            )
+            items = self._items(examples[start : start + modality.batch_size])
+            return np.stack([modality.on_canvas(self._reader.stored(item)) for item in items])
 
         return prefetch(stack, range(0, len(examples), modality.batch_size))
 
-    def _chosen(self, step: int, size: int) -> tuple[range, list[Example]]:
-        positions = range(step * size, (step + 1) * size)[self.share]
+    def _chosen(self, step: int, size: int, share: slice) -> tuple[range, list[Example]]:
+        positions = range(step * size, (step + 1) * size)[share]
         places = (divmod(position, self._epoch_length) for position in positions)
         return positions, [self.examples[self._order(epoch)[place]] for epoch, place in places]
 
-    def _view(self, example: Example, position: int, progress: float, augmentations: Sequence[Transform]) -> View:
-        generator = np.random.default_rng([self.seed, 1, position])
+    def _partners(self, step: int, size: int) -> list[Example]:
+        """Where they would have to be decoded, they are the batch's own examples, which are decoded anyway."""
+        if not self._is_all_cached and size >= PARTNERS:
+            return self._chosen(step, size, slice(None))[1]
+        numbers = np.random.default_rng([self.seed, 2, step]).integers(len(self.examples), size=PARTNERS * size)
+        return [self.examples[number] for number in numbers]
 
-        def another() -> Sample:
-            return self._sample(self.examples[int(generator.integers(len(self.examples)))])
-
-        return self.modality.augment(self._sample(example), augmentations, generator, another, progress)
-
-    def _sample(self, example: Example) -> Sample:
-        return self.task.preprocessor.sample(example, self._stored(example), self.objective.spec.classes)
-
-    def _stored(self, example: Example) -> Any:
-        record, modality = example.record, self.modality
-        if record.id in self._resized:
-            return self._resized[record.id]
-        stored = modality.stored(self.packs, record)
-        # Nothing is evicted: every epoch shows everything, so the oldest image is as useful as the newest.
-        each = 4 * math.prod(modality.shape if record.shape else modality.size) + 1000  # Pillow has four bytes a pixel
-        if len(self._resized) * each < CACHE_BYTES:
-            self._resized[record.id] = stored
-        return stored
+    def _items(self, examples: Sequence[Example]) -> list[Item]:
+        return [Item(one, self._slots.get(one.record.id)) for one in examples]

@@ -8,11 +8,15 @@ from pathlib import Path
 
 import keras
 import tensorflow as tf
+from loky import cpu_count
 
 from convpipe.components.errors import InputError
 from convpipe.components.models import architecture_named
 from convpipe.components.runtime.devices import cpu_has
+from convpipe.components.settings.cluster import ClusterSettings
 from convpipe.components.training.distribution import DistributionContext
+
+MOST_LOADERS = 32
 
 
 @cache
@@ -50,10 +54,24 @@ def unused_gpu(device: str) -> str | None:
     return "a GPU is present but unused; to train on it, install the `gpu` extra and set train.device=gpu"
 
 
+def loader_processes(device: str, cluster: ClusterSettings) -> int:
+    """On a CPU the network needs the cores, and a thread keeps up with it."""
+    if cluster.loaders is not None:
+        return cluster.loaders
+    is_given_its_cores = "SLURM_JOB_ID" in os.environ or "KUBERNETES_SERVICE_HOST" in os.environ
+    own = cpu_count() // (1 if is_given_its_cores else cluster.workers)  # it heeds a container's quota
+    return min(MOST_LOADERS, own - 1) if device == "gpu" and own > 1 else 0
+
+
+def gpu_generation() -> int:
+    """The major compute capability of the oldest GPU."""
+    details = map(tf.config.experimental.get_device_details, tf.config.list_physical_devices("GPU"))
+    return int(min(gpu.get("compute_capability", (0, 0))[0] for gpu in details))
+
+
 def fastest_precision(device: str, backbone: str) -> str:
     if device == "gpu":
-        details = map(tf.config.experimental.get_device_details, tf.config.list_physical_devices("GPU"))
-        generation = min(gpu.get("compute_capability", (0, 0))[0] for gpu in details)
+        generation = gpu_generation()
         return "mixed_bfloat16" if generation >= 8 else "mixed_float16" if generation == 7 else "float32"
     return "mixed_bfloat16" if architecture_named(backbone).likes_bfloat16 and cpu_has("avx512_bf16") else "float32"
 

@@ -23,18 +23,20 @@ from convpipe.components.training.budget import seconds_per_call, seconds_per_st
 from convpipe.components.training.checkpoint import Checkpoint, State, ValidationResult, Weights, assign, read
 from convpipe.components.training.data_loader import Batch, DataLoader
 from convpipe.components.training.distribution import DistributionContext
+from convpipe.components.training.ema import WeightAverage
 from convpipe.components.training.feature_cache import FeatureCache
 from convpipe.components.training.optimizers import schedule
 from convpipe.components.training.phases import Phase
 from convpipe.components.training.preemption import noticing_sigterm
 from convpipe.components.training.recipe import Recipe
-from convpipe.components.training.train_step import TrainStep
+from convpipe.components.training.train_step import StepResult, TrainStep
 from convpipe.components.training.validator import Validator
 
 MOST_VALIDATIONS = 10
 IMAGES_PER_VALIDATED_IMAGE = 12  # at least this many are trained on between validations, to keep them cheap
 AVERAGING_POWER = 5  # the average weighs step t in proportion to t ** (AVERAGING_POWER - 1)
-MOST_AVERAGED, LEAST_AVERAGING_GAP = 200, 4  # each update copies all weights from the device
+MOST_AVERAGED, LEAST_AVERAGING_GAP = 200, 4
+STEPS_AHEAD = 8  # on a GPU, the losses are read once in so many steps, so that it never waits for the next step
 
 
 class Loop:
@@ -50,6 +52,7 @@ class Loop:
         log: Callable[[ValidationResult], None],
         may_skip_augmentation: bool = False,
         vectors: VectorFeatures | None = None,
+        device: str = "cpu",
     ) -> None:
         self.model, self.recipe, self.loader, self.dist = model, recipe, loader, dist
         self.evaluator, self.objective = loader.task.evaluator, loader.objective
@@ -86,7 +89,8 @@ class Loop:
         self.variables = [variable for variable in model.variables if id(variable) not in frozen]
         self.checkpoint, self.log = Checkpoint(folder), log
         self.best: Weights = []
-        self.average: Weights = []
+        self.average = WeightAverage(self.variables)
+        self.steps_ahead = STEPS_AHEAD if device == "gpu" else 1
 
     def run(self, started: float) -> State:
         """Train to the end, and leave the best weights in the model. A budget in minutes counts from `started`."""
@@ -103,26 +107,33 @@ class Loop:
                 if not self._on_features(train_step.phase):
                     self.feature_cache.clear()
                 batches = self._batches(train_step, steps, state.steps)
+                unread: list[StepResult] = []
                 for step, batch in zip(steps, batches, strict=True):
                     rate = self.recipe.learning_rate * schedule(step - span.start, len(span), self.recipe.warmup)
                     before = time.monotonic()
-                    losses = train_step(batch, rate, asked_to_stop.is_set())
+                    unread.append(train_step(batch, rate, asked_to_stop.is_set()))
+                    state.step += 1
+                    validates = state.step in validation_steps
+                    reads = validates or state.step == steps.stop or state.step % self.steps_ahead == 0
+                    is_stopping = reads and bool(unread[-1].stops)
                     if step > steps.start:  # the first one is mostly tracing
                         state.step_seconds += time.monotonic() - before
-                    self._count_step(state, losses, rate)
-                    validates = state.step in validation_steps
                     if validates or state.step % averaging_gap == 0:
                         self._update_average(state)
+                    if not reads:
+                        continue
+                    loss = self._count_losses(state, unread, rate)
+                    advance(len(unread), detail=f" {train_step.phase.name}, loss {loss:.3f}")
+                    unread = []
                     if validates:
                         self._validate(state, self._on_features(train_step.phase))
-                    if self.dist.is_chief and (self.checkpoint.is_due or train_step.is_stopping):
+                    if self.dist.is_chief and (self.checkpoint.is_due or is_stopping):
                         self._save(state, read(train_step.optimizer.variables))
-                    if train_step.is_stopping:
+                    if is_stopping:
                         self.dist.barrier()  # nobody leaves while the chief is writing
                         raise Preempted(
                             f"Stopped by SIGTERM, and saved at step {state.step:,}. The same command goes on."
                         )
-                    advance(detail=f" {train_step.phase.name}, loss {sum(losses.values()):.3f}")
         assign(self.variables, self.best)
         return state
 
@@ -133,7 +144,7 @@ class Loop:
         size = self.recipe.batch_size
         if self._on_features(train_step.phase):
             return prefetch(lambda step: self.loader.feature_batch(step, size, self.feature_cache.features), steps)
-        return prefetch(lambda step: self.loader.batch(step, size, step / total), steps)
+        return self.loader.batches(steps, size, total)
 
     def _begin(self, started: float) -> State:
         worth_validating = self.objective.initialise(self.model, self.loader.examples, self.feature_cache.features)
@@ -145,7 +156,7 @@ class Loop:
             else self.recipe.steps,
             _threads(),
         )
-        self.average = read(self.variables)
+        self.average.set(read(self.variables))
         if worth_validating:
             self._validate(state, self.caches_features)
         if self.dist.is_chief:
@@ -158,7 +169,8 @@ class Loop:
         state, saved = self.checkpoint.load()
         self.dist.barrier()  # the chief must not save again while another is reading
         assign(self.variables, saved["model"])
-        self.best, self.average = saved["best"], saved["average"]
+        self.best = saved["best"]
+        self.average.set(saved["average"])
         for train_step, span in zip(self.train_steps, self._spans(state.steps), strict=True):
             if span.start < state.step < span.stop:
                 assign(train_step.optimizer.variables, saved["optimizer"])
@@ -171,7 +183,7 @@ class Loop:
 
     def _save(self, state: State, optimizer: Weights) -> None:
         self.checkpoint.save(
-            state, model=read(self.variables), optimizer=optimizer, best=self.best, average=self.average
+            state, model=read(self.variables), optimizer=optimizer, best=self.best, average=self.average.get()
         )
 
     def _spans(self, steps: int) -> list[range]:
@@ -183,25 +195,24 @@ class Loop:
         count = max(1, min(MOST_VALIDATIONS, affordable))
         return {math.ceil(steps * number / count) for number in range(1, count + 1)}
 
-    def _count_step(self, state: State, losses: dict[str, float], rate: float) -> None:
-        state.step += 1
-        for name, loss in losses.items():
-            if not math.isfinite(loss):
-                raise self._diverged(
-                    f"The {name} loss became {loss} at step {state.step}, at a learning rate of {rate:.2g}"
-                )
-            state.recent_losses[name] = state.recent_losses.get(name, 0) + loss
+    def _count_losses(self, state: State, results: list[StepResult], rate: float) -> float:
+        """Of the last few steps. Gives the last one's sum."""
+        for step, result in enumerate(results, start=state.step - len(results) + 1):
+            losses = {name: float(loss) for name, loss in result.losses.items()}
+            for name, loss in losses.items():
+                if not math.isfinite(loss):
+                    raise self._diverged(
+                        f"The {name} loss became {loss} at step {step}, at a learning rate of {rate:.2g}"
+                    )
+                state.recent_losses[name] = state.recent_losses.get(name, 0) + loss
+        return sum(losses.values())
 
     def _update_average(self, state: State) -> None:
         """What is validated and kept is a running mean of the weights, which reaches back further as the run goes on.
 
         It is free of the noise of a high learning rate, so a checkpoint from before the model overfits is a good one.
         """
-        kept = (state.averaged_at / state.step) ** AVERAGING_POWER
-        self.average = [
-            kept * old + (1 - kept) * new if new.dtype.kind == "f" else new
-            for old, new in zip(self.average, read(self.variables), strict=True)
-        ]
+        self.average.update((state.averaged_at / state.step) ** AVERAGING_POWER)
         state.averaged_at = state.step
 
     def _diverged(self, symptom: str) -> ConvpipeError:
@@ -212,12 +223,12 @@ class Loop:
         )
 
     def _validate(self, state: State, from_features: bool) -> None:
-        current = read(self.variables)
+        current, average = read(self.variables), self.average.get()
         if self.dist.size > 1:  # unless it is synchronised, each worker's BatchNorm has statistics of its own
             own = [place for place, variable in enumerate(self.variables) if variable.name.startswith("moving_")]
-            shared = dict(zip(own, self.dist.broadcast([self.average[place] for place in own]), strict=True))
-            self.average = [shared.get(place, value) for place, value in enumerate(self.average)]
-        assign(self.variables, self.average)
+            shared = dict(zip(own, self.dist.broadcast([average[place] for place in own]), strict=True))
+            self.average.set(average := [shared.get(place, value) for place, value in enumerate(average)])
+        assign(self.variables, average)
         metrics = self.validator.metrics(from_features)
         assign(self.variables, current)
         if not all(map(math.isfinite, metrics.values())):
@@ -234,7 +245,7 @@ class Loop:
         # Among equals the later is kept, but the weights that training began with must be beaten.
         is_better = operator.ge if state.best and state.best.step else operator.gt
         if state.best is None or is_better(self.evaluator.rank(metrics), self.evaluator.rank(state.best.metrics)):
-            state.best, self.best = result, self.average
+            state.best, self.best = result, average
         loss = f"loss {sum(result.losses.values()):.3f}, " if result.losses else ""
         figure = f"{self.evaluator.metrics.monitor} {metrics[self.evaluator.metrics.monitor]:.3f}"
         progress.note(f"step {state.step:,} of {state.steps:,}: {loss}validation {figure}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -15,6 +15,13 @@ from convpipe.components.training.distribution import DistributionContext
 from convpipe.components.training.optimizers import OPTIMIZERS, LossScaling
 from convpipe.components.training.phases import Phase
 from convpipe.components.training.recipe import Recipe
+
+
+class StepResult(NamedTuple):
+    """On the device. Reading any of it waits for the step to end."""
+
+    losses: Tensors  # of the whole batch
+    stops: tf.Tensor  # how many replicas asked to stop
 
 
 class TrainStep:
@@ -37,11 +44,10 @@ class TrainStep:
             factors = [rates[id(variable)] for variable in self.variables]
             optimizer = OPTIMIZERS[recipe.optimizer](self.variables, factors, recipe.weight_decay)
             self.optimizer = LossScaling(optimizer) if recipe.precision == "mixed_float16" else optimizer
-        self.is_stopping = False  # whether any worker asked for that in the last step
         self._step: Any = None
 
-    def __call__(self, batch: Batch, learning_rate: float, wants_to_stop: bool = False) -> dict[str, float]:
-        """Take a step on this worker's share of a batch, and return the whole batch's losses."""
+    def __call__(self, batch: Batch, learning_rate: float, wants_to_stop: bool = False) -> StepResult:
+        """Take a step on this worker's share of a batch. A GPU may still be at it when this returns."""
         if self._step is None:
             self._freeze()  # the trace fixes which layers train
             # The sizes of the targets differ between batches; only their ranks are fixed, so one trace serves all.
@@ -50,9 +56,7 @@ class TrainStep:
             own = tf.nest.map_structure(lambda x: tf.TensorSpec(x.shape, x.dtype), inputs)
             signature = [own, shapes, tf.TensorSpec([]), tf.TensorSpec([])]
             self._step = tf.function(self._all_replicas, input_signature=signature, autograph=False)
-        losses, stops = self._step(*batch, np.float32(learning_rate), np.float32(wants_to_stop))
-        self.is_stopping = bool(stops)
-        return {name: float(loss) for name, loss in losses.items()}
+        return StepResult(*self._step(*batch, np.float32(learning_rate), np.float32(wants_to_stop)))
 
     def _freeze(self) -> None:
         for layer in self.model.layers:

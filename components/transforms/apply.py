@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import pairwise, product
-from typing import Any, cast
+from itertools import product
 
+import cv2
 import numpy as np
-from PIL import Image
 
 from convpipe.components.ops.boxes import area
 from convpipe.components.ops.canvas import PADDING, Canvas
@@ -45,11 +44,13 @@ def blend(
     classes = {
         n: (1 - share) * view.classes.get(n, 0) + share * other.classes.get(n, 0) for n in view.classes | other.classes
     }
-    if isinstance(view.image, np.ndarray):
+    if view.image.dtype != np.uint8:
         return replace(view, image=(1 - share) * view.image + share * other.image, classes=classes)
     boxes, tags = np.concatenate([view.boxes, other.boxes]), np.concatenate([view.tags, other.tags])
     visible = np.concatenate([view.visible, other.visible * (share >= LEAST_SHARE)])
-    return View(Image.blend(view.image, other.image, share), boxes, visible, tags, view.points, classes)
+    return View(
+        cv2.addWeighted(view.image, 1 - share, other.image, share, 0), boxes, visible, tags, view.points, classes
+    )
 
 
 def changed_values(
@@ -76,9 +77,9 @@ def _laid_out(
     views = [
         _render(one, augmentations, canvas, generator, region) for one, region in zip(samples, regions, strict=True)
     ]
-    page = Image.new("RGB", (canvas.width, canvas.height))
-    for view, region in zip(views, regions, strict=True):
-        page.paste(view.image, region)
+    page = np.empty((canvas.height, canvas.width, 3), np.uint8)
+    for view, (left, top, right, bottom) in zip(views, regions, strict=True):
+        page[top:bottom, left:right] = view.image
     parts = zip(*((view.boxes, view.visible, view.tags, view.points) for view in views), strict=True)
     boxes, visible, tags, points = map(np.concatenate, parts)
     return View(page, boxes, visible, tags, points)
@@ -110,22 +111,28 @@ def _render(
     matrix = affine(xx=width / sample.width, yy=height / sample.height, x=x, y=y) @ matrix
 
     image = sample.image
-    to_source = affine(xx=image.width / sample.width, yy=image.height / sample.height) @ np.linalg.inv(matrix)
+    # OpenCV has the centre of a pixel at whole numbers, and we have its corner there.
+    to_source = affine(image.shape[1] / sample.width, 0, 0, image.shape[0] / sample.height, -0.5, -0.5)
+    to_source = to_source @ np.linalg.inv(matrix)
     size, centre = (right - left, bottom - top), np.array([left + right, top + bottom]) / 2
     bends = [bend for transform in augmentations if (bend := transform.bend(generator, np.array(size)))]
 
     def move(points: np.ndarray) -> np.ndarray:
         return _bent(_move(points, matrix) - centre, bends) + centre
 
-    method: tuple[Image.Transform, Any] = Image.Transform.AFFINE, tuple((to_source @ affine(x=left, y=top))[:2].ravel())
-    if bends:
-        method = Image.Transform.MESH, _mesh(size, bends, to_source @ affine(x=centre[0], y=centre[1]))
     fill = (PADDING,) * 3 if canvas.letterbox else _edge_colour(image)
-    image = image.transform(size, *method, Image.Resampling.BILINEAR, fillcolor=fill)
-    image = image.convert("RGB", tuple(colours[:3].ravel()))
+    if bends:
+        xs, ys = _source_maps(size, bends, to_source @ affine(x=centre[0], y=centre[1]))
+        image = cv2.remap(image, xs, ys, cv2.INTER_LINEAR, borderValue=fill)
+    else:
+        to_source = to_source @ affine(x=left + 0.5, y=top + 0.5)
+        image = cv2.warpAffine(
+            image, to_source[:2], size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderValue=fill
+        )
+    image = cv2.transform(image, colours[:3])
     if any(transform.changes_values for transform in augmentations):
-        values = changed_values(np.asarray(image, np.float32), EXTREMES, augmentations, generator)
-        image = Image.fromarray((values.clip(0, 255) + 0.5).astype(np.uint8))
+        values = changed_values(image.astype(np.float32), EXTREMES, augmentations, generator)
+        image = (values.clip(0, 255) + 0.5).astype(np.uint8)
     points = sample.points[sample.partners] if len(sample.points) and _mirrors(matrix) else sample.points
     return View(image, *_move_boxes(sample.boxes, move, region), sample.tags, move(points), sample.classes)
 
@@ -134,16 +141,15 @@ def _mirrors(matrix: np.ndarray) -> bool:
     return bool(matrix[0, 0] * matrix[1, 1] < matrix[0, 1] * matrix[1, 0])
 
 
-def _mesh(size: tuple[int, int], bends: list[Bend], to_source: np.ndarray) -> list[tuple[Region, list[float]]]:
-    xs, ys = (np.unique(np.linspace(0, side, MESH + 1).round().astype(int)).tolist() for side in size)
-    places = np.stack(np.meshgrid(xs, ys, indexing="ij"), axis=-1) - np.array(size) / 2
+def _source_maps(size: tuple[int, int], bends: list[Bend], to_source: np.ndarray) -> np.ndarray:
+    """[2, height, width]: the x and y that each pixel comes from, interpolated between the nodes of a mesh."""
+    places = np.stack(np.meshgrid(*(np.linspace(-side / 2, side / 2, MESH + 1) for side in size)), axis=-1)
     for bend in bends:
         places = places + bend(places)
-    nodes = _move(places, to_source).tolist()
-    return [
-        ((x0, y0, x1, y1), nodes[i][j] + nodes[i][j + 1] + nodes[i + 1][j + 1] + nodes[i + 1][j])
-        for (i, (x0, x1)), (j, (y0, y1)) in product(enumerate(pairwise(xs)), enumerate(pairwise(ys)))
-    ]
+    across, down = (
+        np.maximum(1 - np.abs((np.arange(side)[:, None] + 0.5) * MESH / side - np.arange(MESH + 1)), 0) for side in size
+    )
+    return np.asarray(down @ np.moveaxis(_move(places, to_source), -1, 0) @ across.T, np.float32)
 
 
 def _bent(sources: np.ndarray, bends: list[Bend]) -> np.ndarray:
@@ -156,11 +162,11 @@ def _bent(sources: np.ndarray, bends: list[Bend]) -> np.ndarray:
     return sources
 
 
-def _edge_colour(image: Image.Image) -> tuple[int, ...]:
+def _edge_colour(image: np.ndarray) -> list[int]:
     """What a transform uncovers continues the background; a fixed grey would frame a digit on black."""
-    xs, ys = (0, image.width // 2, image.width - 1), (0, image.height // 2, image.height - 1)
-    edge = [cast(tuple[int, ...], image.getpixel((x, y))) for x in xs for y in ys if (x, y) != (xs[1], ys[1])]
-    return tuple(sorted(channel)[len(edge) // 2] for channel in zip(*edge, strict=True))
+    y, x = image.shape[0] // 2, image.shape[1] // 2
+    edge = image[[0, 0, 0, y, y, -1, -1, -1], [0, x, -1, 0, -1, 0, x, -1]]
+    return list(np.sort(edge, axis=0)[len(edge) // 2].tolist())
 
 
 def _move(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from convpipe.components.settings import Settings
 class Sample:
     """An image with its boxes and points, which are in a frame of `width` x `height` whatever size `image` has."""
 
-    image: Any  # a Pillow image, or the values of a signal or a volume
+    image: np.ndarray  # [height, width, 3] bytes, or the values of a signal or a volume
     width: int
     height: int
     boxes: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))  # [N, 4]
@@ -27,7 +27,7 @@ class Sample:
 class View:
     """What the network sees, with positions in the canvas's pixels. No box or point is dropped."""
 
-    image: Any
+    image: np.ndarray
     boxes: np.ndarray  # [N, 4], cut to what is in view
     visible: np.ndarray  # [N], the share of each box that is in view
     tags: np.ndarray  # [N]

@@ -16,7 +16,7 @@ from convpipe.components.version import __version__
 
 COMMANDS = (
     *("run", "init", "convert", "label", "review", "predict", "evaluate", "summary", "inspect", "filter"),
-    *("runs", "compare", "schedule", "rollback", "gc", "serve", "export", "compile", "stage"),
+    *("runs", "compare", "schedule", "rollback", "gc", "serve", "export", "compile", "stage", "doctor"),
 )
 
 app = typer.Typer(

@@ -4,8 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from convpipe.components.data.examples import LISTING_FILE, Listing, content_id
-from convpipe.components.files import read_cache
+from convpipe.components.data.examples import Listing, content_id
 from convpipe.components.models.settings import SERVING
 from convpipe.pipeline.runs import Run, flatten, newest_first
 from convpipe.pipeline.schedule.settling import last_change
@@ -88,9 +87,7 @@ def _same_data(planned: Run, run: Run, workspace: Workspace) -> bool:
     """The same files with the same labels. A listing also holds findings, whose wording a release may change."""
     if planned.listing == run.listing:
         return True
-    new, old = (
-        read_cache(workspace.artifact("listing", one.listing) / LISTING_FILE, Listing) for one in (planned, run)
-    )
+    new, old = (Listing.load_if_sound(workspace.artifact("listing", one.listing)) for one in (planned, run))
     if new and new.corrections != (old.corrections if old else []):
         return False
     # A new release may read the same files otherwise.

@@ -50,7 +50,7 @@ class Round:
             name = config.title
             with self.workspace:
                 self.workspace.create()
-            with self.workspace.lock(f"schedule-{name}").acquire(blocking=False):
+            with self.workspace.lock(f"schedule-{name}", waits=False):
                 return self._alone(config, name)
         except Timeout:
             log("The round before is still running, so this one is left out.")

@@ -1,7 +1,7 @@
 """Manifests for plain Kubernetes, which has no pipelines of its own.
 
-One pod does the stages as containers in turn. For the training it starts a second Job and waits, so that GPUs and
-further workers are held only for that long.
+One pod does the stages as containers in turn. For a stage with GPUs or several workers it starts another Job and waits,
+so that these are held only for that long.
 """
 
 from typing import Any
@@ -15,15 +15,15 @@ PORT = 2222
 RETRIES = 3
 IMAGE_USER = 1000
 Manifest = dict[str, Any]
-START_TRAINING = """\
+START_JOB = """\
 set -eu
 kubectl delete job {job} --ignore-not-found --cascade=foreground
 kubectl create job {job} --from=cronjob/{job} --dry-run=client -o yaml |
-  sed "s/RUN_TO_TRAIN/$RUN/" | kubectl create -f -
+  sed "s/RUN_OF_THE_JOB/$RUN/" | kubectl create -f -
 while true; do
   case $(kubectl get job {job} -o 'jsonpath={{.status.conditions[*].type}}') in
     *Complete*) exit 0 ;;
-    *Failed*) echo "Training failed: kubectl logs job/{job}"; exit 2 ;;
+    *Failed*) echo "The stage failed: kubectl logs job/{job}"; exit 2 ;;
   esac
   sleep 5
 done
@@ -31,36 +31,38 @@ done
 
 
 def render(steps: Steps) -> str:
-    train = next(step for step in steps.in_order() if step.name == "train")
-    is_apart = bool(train.gpus or train.workers > 1)
+    apart = [step for step in steps.in_order() if step.gpus or step.workers > 1]
     run = {"name": "RUN", "valueFrom": {"fieldRef": {"fieldPath": "metadata.labels['controller-uid']"}}}
     containers = [
-        _starter(steps, run) if step == train and is_apart else _container(step, steps, [run])
-        for step in steps.in_order()
+        _starter(step, steps, run) if step in apart else _container(step, steps, [run]) for step in steps.in_order()
     ]
     pod = _pod(steps, containers[-1:]) | {"initContainers": containers[:-1]}
-    pod |= {"serviceAccountName": steps.name} if is_apart else {}
+    pod |= {"serviceAccountName": steps.name} if apart else {}
     job = _job({"spec": pod}, RETRIES)
     main = _cron_job(steps.name, steps.cron, job) if steps.cron else _manifest("batch/v1", "Job", steps.name, spec=job)
-    manifests = [*(_training(train, steps) + _permissions(steps) if is_apart else []), main]
+    manifests = [one for step in apart for one in _own_job(step, steps)]
+    manifests += [*(_permissions(apart, steps) if apart else []), main]
     return yaml.dump_all(manifests, Dumper=_PlainDumper, sort_keys=False)
 
 
-def _training(train: Step, steps: Steps) -> list[Manifest]:
-    job, labels = f"{steps.name}-train", {"convpipe": f"{steps.name}-train"}
-    place = Place([f"{job}-{rank}.{job}:{PORT}" for rank in range(train.workers)], -1)
+def _own_job(step: Step, steps: Steps) -> list[Manifest]:
+    job, labels = f"{steps.name}-{step.name}", {"convpipe": f"{steps.name}-{step.name}"}
+    place = Place([f"{job}-{rank}.{job}:{PORT}" for rank in range(step.workers)], -1)
     index = "metadata.annotations['batch.kubernetes.io/job-completion-index']"
-    variables: list[Manifest] = [
-        {"name": "RUN", "value": "RUN_TO_TRAIN"},
-        {"name": "RANK", "valueFrom": {"fieldRef": {"fieldPath": index}}},
-        {"name": "TF_CONFIG", "value": place.tf_config().replace('"index": -1', '"index": $(RANK)')},
-    ]
-    pod = _pod(steps, [_container(train, steps, variables)]) | {"subdomain": job}
+    variables: list[Manifest] = [{"name": "RUN", "value": "RUN_OF_THE_JOB"}]
+    if step.workers > 1:
+        variables += [
+            {"name": "RANK", "valueFrom": {"fieldRef": {"fieldPath": index}}},
+            {"name": "TF_CONFIG", "value": place.tf_config().replace('"index": -1', '"index": $(RANK)')},
+        ]
+    pod = _pod(steps, [_container(step, steps, variables)]) | {"subdomain": job}
     # When one worker fails they all do, and each counts.
-    spec = _job({"metadata": {"labels": labels}, "spec": pod}, 2 * RETRIES * train.workers)
-    spec |= {"completionMode": "Indexed", "completions": train.workers, "parallelism": train.workers}
+    spec = _job({"metadata": {"labels": labels}, "spec": pod}, 2 * RETRIES * step.workers)
+    spec |= {"completionMode": "Indexed", "completions": step.workers, "parallelism": step.workers}
     template = _cron_job(job, "0 0 1 1 *", spec)
-    template["spec"]["suspend"] = True  # it never fires: it is what the training Job is made from
+    template["spec"]["suspend"] = True  # it never fires: it is what the Job is made from
+    if step.workers == 1:
+        return [template]
     service = {"clusterIP": "None", "publishNotReadyAddresses": True, "selector": labels, "ports": [{"port": PORT}]}
     # TensorFlow's port runs whatever it is sent, so only the workers may reach it.
     own = {"podSelector": {"matchLabels": labels}}
@@ -72,8 +74,9 @@ def _training(train: Step, steps: Steps) -> list[Manifest]:
     ]
 
 
-def _permissions(steps: Steps) -> list[Manifest]:
-    group, own = "rbac.authorization.k8s.io", {"apiGroups": ["batch"], "resourceNames": [f"{steps.name}-train"]}
+def _permissions(apart: list[Step], steps: Steps) -> list[Manifest]:
+    group = "rbac.authorization.k8s.io"
+    own = {"apiGroups": ["batch"], "resourceNames": [f"{steps.name}-{step.name}" for step in apart]}
     rules = [
         {"apiGroups": ["batch"], "resources": ["jobs"], "verbs": ["create"]},
         own | {"resources": ["jobs"], "verbs": ["get", "list", "watch", "delete"]},
@@ -90,10 +93,10 @@ def _permissions(steps: Steps) -> list[Manifest]:
     ]
 
 
-def _starter(steps: Steps, run: Manifest) -> Manifest:
-    script = _literal(START_TRAINING.format(job=f"{steps.name}-train"))
+def _starter(step: Step, steps: Steps, run: Manifest) -> Manifest:
+    script = _literal(START_JOB.format(job=f"{steps.name}-{step.name}"))
     image = {"image": steps.cluster.image, "imagePullPolicy": "IfNotPresent"}
-    return {"name": "train", **image, "command": ["sh", "-c", script], "env": [run]}
+    return {"name": step.name, **image, "command": ["sh", "-c", script], "env": [run]}
 
 
 def _container(step: Step, steps: Steps, variables: list[Manifest]) -> Manifest:

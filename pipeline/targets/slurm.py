@@ -9,8 +9,8 @@ HEAD = """\
 #!/bin/sh
 # Run this with sh or sbatch. It submits a job for each stage and prints their ids. A failed job cancels the rest.
 {schedule}set -eu
-# Inside a job these are set, and srun stops where they clash with the memory of the jobs that are submitted here.
-unset SLURM_MEM_PER_CPU SLURM_MEM_PER_GPU SLURM_MEM_PER_NODE
+# Inside a job these describe that job, and srun stops where they clash with the jobs that are submitted here.
+unset $(env | sed -nE 's/^(SLURM_(MEM|CPU|GPU|GRES|TRES|NTASKS|NPROCS)[A-Z_]*)=.*/\\1/p')
 export CONVPIPE_RUN="slurm-$(date +%s)-$$"
 logs={logs}
 mkdir -p "$logs"

@@ -44,7 +44,8 @@ class Steps:
         place = f"--workspace={self.workspace.root}"
         steps = [Step("freeze", ["stage", "freeze", place, f"--config={json.dumps(values)}"])]
         for stage in STAGES:
-            gpus, workers = (self.cluster.gpus, self.cluster.workers) if stage.has_workers else (0, 1)
+            gpus = self.cluster.gpus if stage.has_workers else min(self.cluster.gpus, int(stage.uses_gpu))
+            workers = self.cluster.workers if stage.has_workers else 1
             steps.append(Step(stage.name, ["stage", stage.name, place], gpus, workers))
         return steps
 

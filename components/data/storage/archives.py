@@ -12,11 +12,10 @@ from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from filelock import FileLock
-
 from convpipe.components.data.source import is_clutter, walk
 from convpipe.components.errors import InputError
 from convpipe.components.files import read_cache, remove_folder, stamp, write_json
+from convpipe.components.locks import file_lock
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 MAX_BYTES = 2**40
@@ -40,7 +39,7 @@ def is_archive(target: str) -> bool:
 def unpack(archive: Path, folder: Path) -> Path:
     """Fill `folder`, unless it is as that left it, and give the data's own folder in it."""
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
+    with file_lock(folder.with_suffix(".lock")):
         if folder.exists() and read_cache(folder / STAMPS, dict[str, str]) != _stamps(folder):
             remove_folder(folder)
         if not folder.exists():

@@ -6,11 +6,10 @@ from pathlib import Path, PurePosixPath
 from shutil import copyfileobj
 from typing import Any
 
-from filelock import FileLock
-
 from convpipe.components.data.source import is_clutter
 from convpipe.components.errors import InputError
 from convpipe.components.files import read_cache, replacing, stamp, write_json
+from convpipe.components.locks import file_lock
 from convpipe.components.runtime.extras import require_extra
 from convpipe.components.terminal import progress
 
@@ -28,7 +27,7 @@ def mirror(url: str, folder: Path) -> Path:
     system, root = _system(url)
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        with FileLock(folder.with_suffix(".lock")):
+        with file_lock(folder.with_suffix(".lock")):
             found = system.find(root, detail=True)
             is_file = list(found) == [root] and found[root]["size"] > 0
             base = str(PurePosixPath(root).parent) if is_file else root

@@ -4,6 +4,7 @@ Beside each pack lie the sketches of its images, a catalogue of its records, and
 verified. The catalogue is written after the pack, so a pack without one does not count.
 """
 
+import math
 import shutil
 import struct
 import uuid
@@ -136,11 +137,9 @@ class Packs:
 
     def image(self, record: Record, height: int, width: int, decoding: Decoding) -> Image.Image:
         """The quickest decoding that has the detail for that size."""
-        enough = (
-            max(height / record.height, width / record.width) * max(record.height, record.width) <= record.reduced_side
-        )
-        location = record.reduced if record.reduced and enough else record.original
-        return images.decode(self.read([location])[0], 2 * max(height, width), decoding)
+        scale, sides = max(height / record.height, width / record.width), (record.height, record.width)
+        location = record.reduced if record.reduced and scale * max(sides) <= record.reduced_side else record.original
+        return images.decode(self.read([location])[0], math.ceil(images.DETAIL * scale * min(sides)), decoding)
 
     def thumbnail(self, record: Record, side: int) -> Image.Image:
         """The image, shrunk to fit a square of that side."""

@@ -6,7 +6,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from filelock import FileLock
 
 from convpipe.components.data.examples import content_id
 from convpipe.components.data.storage.packs import (
@@ -19,6 +18,7 @@ from convpipe.components.data.storage.packs import (
     stamp_of_pack,
 )
 from convpipe.components.files import read_cache, read_json, write_packed
+from convpipe.components.locks import file_lock
 from convpipe.components.ops import images
 from convpipe.components.terminal import progress
 
@@ -27,7 +27,7 @@ def repair(packs: Packs) -> None:
     """Afterwards each pack is sound or gone. Only those whose files changed since they were verified are read."""
     if all(map(_is_verified, packs.paths())):
         return
-    with FileLock(packs.folder / ".lock"):
+    with file_lock(packs.folder / ".lock"):
         for path in packs.paths():
             if _is_verified(path):
                 continue

@@ -49,4 +49,6 @@ class BoxPreprocessor(Preprocessor):
     def preview(self, view: View, classes: list[str]) -> Image.Image:
         shown = (view.visible > 0) & (view.tags != IGNORED)
         boxes = zip(view.boxes[shown], view.tags[shown], strict=True)
-        return with_boxes(view.image, [(corners, "", colour_of(classes[tag], classes)) for corners, tag in boxes])
+        return with_boxes(
+            Image.fromarray(view.image), [(corners, "", colour_of(classes[tag], classes)) for corners, tag in boxes]
+        )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from importlib import metadata
 from typing import Any
 
 import google_crc32c
@@ -89,19 +90,20 @@ class VectorFeatures:
                     __version__,
                     tf.__version__,
                     Image.__version__,
+                    metadata.version("cykooz-resizer"),
                 ]
             ).encode()
         )
 
 
-def _view(image: Image.Image, example: Example, view: int) -> Image.Image:
-    generator = np.random.default_rng([view, int(example.record.id, 16)])
+def _view(pixels: np.ndarray, example: Example, view: int) -> np.ndarray:
+    image, generator = Image.fromarray(pixels), np.random.default_rng([view, int(example.record.id, 16)])
     side = generator.uniform(0.5, 0.8)
     corner = generator.uniform(0, 1 - side, 2)
     box = np.concatenate([corner, corner + side]) * (image.size * 2)
     gains = np.exp(generator.normal(0, 0.15) + generator.normal(0, 0.06, 3))
     crop = image.resize(image.size, Image.Resampling.BILINEAR, tuple(box))
-    return crop.convert("RGB", tuple(np.eye(3, 4).ravel() * gains.repeat(4)))
+    return np.asarray(crop.convert("RGB", tuple(np.eye(3, 4).ravel() * gains.repeat(4))))
 
 
 def _vector(model: keras.Model, network: Network) -> keras.KerasTensor:

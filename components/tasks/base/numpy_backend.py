@@ -9,6 +9,7 @@ from PIL import Image
 
 from convpipe.components.ops.boxes import non_max_suppression
 from convpipe.components.ops.canvas import Canvas
+from convpipe.components.ops.images import resize
 from convpipe.components.tasks.base.multi_pass import Array, Backend
 
 BILINEAR = Image.Resampling.BILINEAR
@@ -33,13 +34,13 @@ class NumpyBackend(Backend):
 
     def fit(self, window: Array) -> Array:
         part = self.image.crop(tuple(window))
-        return np.asarray(self.canvas.pad(part.resize(self.canvas.extent(part.height, part.width)[::-1], BILINEAR)))
+        return self.canvas.pad(resize(part, *self.canvas.extent(part.height, part.width)))
 
     def resize(self, size: Array) -> Array:
-        return np.asarray(self.image.resize((int(size[0]), int(size[1])), BILINEAR))
+        return resize(self.image, int(size[1]), int(size[0]))
 
     def warp(self, window: Array, size: Array, matrix: Array) -> Array:
-        part = self.image.crop(tuple(window)).resize((int(size[0]), int(size[1])), BILINEAR)
+        part = Image.fromarray(resize(self.image.crop(tuple(window)), int(size[1]), int(size[0])))
         shape = self.canvas.width, self.canvas.height
         return np.asarray(part.transform(shape, Image.Transform.AFFINE, matrix.ravel().tolist(), BILINEAR))
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
 from PIL import Image
 
 from convpipe.components.data.examples import Example, Index
@@ -44,7 +45,7 @@ class Preprocessor:
 
     def preview(self, view: View, classes: list[str]) -> Image.Image:
         """An augmented sample with its labels drawn."""
-        return view.image if isinstance(view.image, Image.Image) else array_picture(view.image)
+        return Image.fromarray(view.image) if view.image.dtype == np.uint8 else array_picture(view.image)
 
     def augment_for(self, modality: str) -> list[Any]:
         """The default augmentation. Signals and volumes have their own."""

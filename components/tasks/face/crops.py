@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import numpy as np
 from PIL import Image
 
 from convpipe.components.data.examples import Record
@@ -17,11 +18,13 @@ SEARCHED_SIDE = 1024
 
 
 class FaceCrops(Images):
-    def stored(self, packs: Packs, record: Record) -> Image.Image:
+    loads_with_tensorflow = True
+
+    def stored(self, packs: Packs, record: Record) -> np.ndarray:
         """A photo in which no face is found is taken whole."""
         backend = backend_for(packs.thumbnail(record, SEARCHED_SIDE), self.canvas)
         faces = find_faces(backend)
-        return Image.fromarray(aligned(backend, faces[0], self.size)) if len(faces) else super().stored(packs, record)
+        return aligned(backend, faces[0], self.size) if len(faces) else super().stored(packs, record)
 
 
 def backend_for(photo: Image.Image, canvas: Canvas) -> NumpyBackend:

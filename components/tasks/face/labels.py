@@ -54,7 +54,7 @@ class FacePreprocessor(Preprocessor):
         return FacePasses(spec.input_size, spec.options["embedding_size"]) if spec.options.get("people") else None
 
     def sample(self, example: Example, image: Any, classes: list[str]) -> Sample:
-        return Sample(image, *image.size)
+        return Sample(image, image.shape[1], image.shape[0])
 
 
 def identity_of(name: str) -> str:

@@ -66,4 +66,4 @@ class PointPreprocessor(Preprocessor):
         return Sample(image, record.width, record.height, points=points, partners=partners_of(example, classes))
 
     def preview(self, view: View, classes: list[str]) -> Image.Image:
-        return with_points(view.image, view.points)
+        return with_points(Image.fromarray(view.image), view.points)

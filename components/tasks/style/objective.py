@@ -27,7 +27,7 @@ class PerceptualObjective(Objective[FeedForward]):
         )
 
     def targets(self, examples: Sequence[Example], views: Sequence[View]) -> dict[str, np.ndarray]:
-        return {"content": np.stack([np.asarray(view.image) for view in views])}
+        return {"content": np.stack([view.image for view in views])}
 
     def losses(self, model: keras.Model, outputs: tf.Tensor, targets: Tensors) -> Losses:
         contents = tf.ensure_shape(tf.cast(targets["content"], tf.float32), [None, *self.network.modality.shape])

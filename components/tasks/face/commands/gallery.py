@@ -13,11 +13,11 @@ from tempfile import TemporaryDirectory
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
-from filelock import FileLock
 
 from convpipe.components.errors import InputError, suggest
 from convpipe.components.files import replacing, require_writable, to_json
 from convpipe.components.inference.manifest import MANIFEST, Manifest, without_identities
+from convpipe.components.locks import file_lock
 from convpipe.components.tasks.face.commands.recogniser import ROLES
 from convpipe.components.tasks.face.prediction import Match
 
@@ -98,7 +98,7 @@ def editing(path: Path, exports: Mapping[str, Path]) -> Iterator[Gallery]:
     if not path.exists() and "model" not in exports:
         raise InputError(f"{path}: there is no such gallery. `faces enroll` makes one.")
     require_writable(path.parent)
-    with FileLock(path.with_name(f".{path.name}.lock")):
+    with file_lock(path.with_name(f".{path.name}.lock")):
         if not path.exists():
             yield (gallery := Gallery(dict(exports), [], np.zeros((0, 0), np.float32)))
             _write(gallery, path)
