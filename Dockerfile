@@ -3,8 +3,9 @@
 # The `gpu` extra brings the CUDA libraries, so both have one base; the host supplies the driver.
 FROM python:3.11-slim-trixie
 
-# kubectl starts the Jobs with GPUs or workers of `compile --to kubernetes`.
-RUN apt-get update && apt-get install -y --no-install-recommends kubectl && rm -rf /var/lib/apt/lists/*
+# kubectl starts the Jobs with GPUs or workers of `compile --to kubernetes`. The fonts draw class names in any script.
+RUN apt-get update && apt-get install -y --no-install-recommends kubectl fonts-noto-core fonts-noto-cjk \
+    && rm -rf /var/lib/apt/lists/*
 
 ARG EXTRAS=kubeflow,s3,serve
 COPY pyproject.toml README.md LICENSE /src/

@@ -41,6 +41,10 @@ class Preempted(ConvpipeError):
     exit_status = 143
 
 
+class Pruned(ConvpipeError):
+    """A trial of `tune` was stopped early. The message says why."""
+
+
 class Unreadable(ValueError):
     """One input cannot be decoded. The message gives the cause, without the file's name."""
 

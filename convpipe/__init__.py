@@ -6,7 +6,7 @@ from types import ModuleType
 from convpipe import metrics, models, ops
 from convpipe.components.errors import ConvpipeError, InputError, Refused
 from convpipe.components.version import __version__
-from convpipe.pipeline.api import evaluate, load, run
+from convpipe.pipeline.api import evaluate, load, push, run, tune
 
 __all__ = [
     "ConvpipeError",
@@ -18,7 +18,9 @@ __all__ = [
     "metrics",
     "models",
     "ops",
+    "push",
     "run",
+    "tune",
 ]
 
 

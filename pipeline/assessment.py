@@ -12,13 +12,14 @@ from convpipe.components.data.checks.near_duplicates import NearDuplicateIndex
 from convpipe.components.data.corrections import corrected
 from convpipe.components.data.examples import Example, Finding, Index, Listing
 from convpipe.components.errors import InputError
-from convpipe.components.figures.blocks import table
+from convpipe.components.figures.blocks import Block, table
 from convpipe.components.inference.manifest import find_export
 from convpipe.components.inference.model import Model
 from convpipe.components.inference.training_data import TrainingData
+from convpipe.components.report.answers import how_good, what_to_fix, which_are_weak
 from convpipe.components.report.evaluation import describe_evaluation
-from convpipe.components.report.findings import describe_findings
-from convpipe.components.report.page import Page
+from convpipe.components.report.findings import FINDINGS_SECTION, describe_findings
+from convpipe.components.report.page import Page, headline_figures
 from convpipe.components.terminal import progress
 from convpipe.pipeline.config import load_config
 from convpipe.pipeline.freeze import freeze
@@ -101,16 +102,22 @@ def assess(model: Model, data: str, workspace: Workspace, empty_images: str | No
     run, counts, unknown, findings = found.run, found.counts, found.unknown, found.findings
     eval_set = model.evaluate(found.examples, workspace.packs)
     metrics = task.evaluator.measure(eval_set)
-    sections = {
-        "Evaluation": describe_evaluation(task, eval_set, {"value": metrics}, workspace.packs),
+    intervals, listed = task.evaluator.intervals(eval_set), located(findings, run)
+    sections: dict[str, list[Block]] = {
+        FINDINGS_SECTION: describe_findings(findings),
+        "Evaluation": describe_evaluation(task, eval_set, {"value": metrics}, intervals, workspace.packs),
         "Data": [
-            table("Images", [], [[name.replace("_", " "), count] for name, count in counts.items()]),
+            table("Examples", [], [[name.replace("_", " "), count] for name, count in counts.items()]),
             table("Classes that the model does not know", ["class", "labels"], unknown.most_common()),
-            *describe_findings(findings),
         ],
     }
     report = workspace.root / "evaluations" / f"{run.id}.html"
-    figures = {name: metrics[name] for name in task.evaluator.metrics.headline}
-    Page(str(run.config.name), f"The export {model.path} on {data}", figures, sections).write(report)
+    answers = [
+        how_good(task, eval_set, "{}", metrics, intervals, {}),
+        *which_are_weak(task, task.evaluator.by_class(eval_set)),
+        what_to_fix(findings, listed),
+    ]
+    sections, figures = {title: blocks for title, blocks in sections.items() if blocks}, headline_figures(task, metrics)
+    Page(str(run.config.name), f"The export {model.path} on {data}", sections, figures, answers).write(report)
     progress.note(", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items()))
-    return Assessment(str(report), metrics, counts, dict(unknown), located(findings, run))
+    return Assessment(str(report), metrics, counts, dict(unknown), listed)

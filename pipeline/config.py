@@ -20,6 +20,7 @@ from convpipe.components.registry.settings import PushSettings
 from convpipe.components.runtime.plugins import installed
 from convpipe.components.settings import Settings, describe
 from convpipe.components.settings.cluster import ClusterSettings
+from convpipe.components.settings.experiments import MlflowSettings, TuneSettings
 from convpipe.components.settings.yaml_text import parse_yaml
 from convpipe.components.tasks import TASKS, task_named
 from convpipe.components.tasks.sections import EvaluateSection, ModelSection, check_keys, model_files
@@ -35,7 +36,7 @@ PATH_KEYS = (
     ("push", "to"),
     *(("model", key) for key in ("weights", *MODEL_FILES)),
 )
-TEXT_KEYS = ("name", "data.group_by", "push.override", *map(".".join, PATH_KEYS))
+TEXT_KEYS = ("name", "mlflow.experiment", "data.group_by", "push.override", *map(".".join, PATH_KEYS))
 
 
 class Config(Settings):
@@ -58,6 +59,8 @@ class Config(Settings):
     export: ExportSettings = Field(default_factory=ExportSettings)
     push: PushSettings = Field(default_factory=PushSettings)
     cluster: ClusterSettings = Field(default_factory=ClusterSettings)
+    tune: TuneSettings = Field(default_factory=TuneSettings)
+    mlflow: MlflowSettings = Field(default_factory=MlflowSettings)
 
     @property
     def title(self) -> str:

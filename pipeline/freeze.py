@@ -36,6 +36,8 @@ def freeze(config: Config, workspace: Workspace, quiet: bool = False, will_split
         require_extra(FORMATS[name].engine, f"export.formats: {name}")
     if config.train.tensorboard:
         require_extra("tensorboard", "train.tensorboard")
+    if config.mlflow.uri:
+        require_extra("mlflow", "mlflow.uri")
     target = config.data.path
     if is_url(target):
         workspace.create()

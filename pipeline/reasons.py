@@ -63,4 +63,4 @@ def file_changes(workspace: Workspace, *keys: str) -> list[str]:
         "relabelled": sum(a.id == b.id and a != b for a, b in pairs) + sum(a.labels != b.labels for a, b in moved),
         "corrected": len({one.id for one in {*old.corrections} ^ {*new.corrections} if one.was}),
     }
-    return [f"{counted(count, 'image')} {verb}" for verb, count in counts.items() if count] or ["the data changed"]
+    return [f"{counted(count, new.modality)} {verb}" for verb, count in counts.items() if count] or ["the data changed"]

@@ -8,10 +8,12 @@ from typing import Any
 
 from convpipe.components.data.examples import Finding, Labels
 from convpipe.components.data.storage.buckets import is_url
-from convpipe.components.figures.blocks import Block, table
+from convpipe.components.figures.blocks import Answer, Block, table
 from convpipe.components.files import write_json
 from convpipe.components.inference.manifest import SAVED_MODEL
-from convpipe.components.report.page import Page
+from convpipe.components.report.answers import what_to_fix
+from convpipe.components.report.findings import FINDINGS_SECTION
+from convpipe.components.report.page import Page, headline_figures
 from convpipe.components.stages.job import Summary
 from convpipe.components.tasks import task_named
 from convpipe.components.version import __version__
@@ -64,9 +66,10 @@ def conclude(run: Run, summaries: dict[str, Summary], workspace: Workspace) -> R
     if key := run.key_of("export"):
         values["export"] = str(workspace.artifact("export", key) / SAVED_MODEL)
     run.metrics, run.validation_metrics, run.pushed = map(values.get, ("metrics", "validation_metrics", "pushed"))
-    report = run.folder(workspace) / "report.html"
-    _page(run, summaries, workspace).write(report)
-    write_json(run.folder(workspace) / FINDINGS, StoredFindings(values.get("data", {}).get("findings", [])), indent=2)
+    report = run.report(workspace)
+    findings = values.get("data", {}).get("findings", [])
+    _page(run, summaries, findings, workspace).write(report)
+    write_json(run.folder(workspace) / FINDINGS, StoredFindings(findings), indent=2)
     run.save(workspace)
     stages = [{name: value for name, value in asdict(record).items() if name != "key"} for record in run.stages]
     return Result(str(report), run.id, str(run.config.task), stages, **values)
@@ -94,14 +97,34 @@ def _plain(labels: Labels) -> Any:
     return [point.place for point in labels.points] or [{"label": box.name, "box": box.corners} for box in labels.boxes]
 
 
-def _page(run: Run, summaries: dict[str, Summary], workspace: Workspace) -> Page:
+def _page(run: Run, summaries: dict[str, Summary], located: list[dict[str, Any]], workspace: Workspace) -> Page:
     task = task_named(str(run.config.task))
-    result_first = sorted(STAGES, key=lambda stage: stage.name not in ("evaluate", "push"))
-    sections = {stage.title: summaries[stage.name].blocks for stage in result_first if stage.name in summaries}
+    sections: dict[str, list[Block]] = {FINDINGS_SECTION: []}
+    for stage in sorted(STAGES, key=lambda stage: stage.name not in ("evaluate", "push")):
+        for block in summaries.get(stage.name, Summary()).blocks:
+            sections.setdefault(block.section or stage.title, []).append(block)
     sections = {title: blocks for title, blocks in sections.items() if blocks} | {"Lineage": _lineage(run, workspace)}
-    figures = {f"test {name}": run.metrics[name] for name in task.evaluator.metrics.headline if run.metrics}
-    figures = {name: math.nan if value is None else value for name, value in figures.items()}
-    return Page(str(run.config.name), f"{task.name}, run {run.id}", figures, sections, run.message)
+    answers = [answer for summary in summaries.values() for answer in summary.answers]
+    if "validate" in summaries:
+        answers.append(what_to_fix([one for summary in summaries.values() for one in summary.findings], located))
+    metrics = {name: math.nan if value is None else value for name, value in (run.metrics or {}).items()}
+    figures = headline_figures(task, metrics, "test ")
+    return Page(str(run.config.name), f"{task.name}, run {run.id}", sections, figures, [*answers, _pushed(run)])
+
+
+def _pushed(run: Run) -> Answer:
+    last = run.stages[-1]
+    if run.status == "refused":
+        text = str(run.message)
+    elif run.pushed:
+        version = f"version {Path(run.pushed).name} in {Path(run.pushed).parent}"
+        text = (
+            f"Yes, as {version}." if last.status == "ran" else f"It was pushed before, and is in service as {version}."
+        )
+    else:
+        text = f"No, the run ended after {last.name}."
+        text += f" `convpipe push {run.id}` sends it through the gate." if run.key_of("train") else ""
+    return Answer("Was it pushed?", text, run.status == "refused", STAGES[-1].title)
 
 
 def _lineage(run: Run, workspace: Workspace) -> list[Block]:
@@ -109,10 +132,8 @@ def _lineage(run: Run, workspace: Workspace) -> list[Block]:
     stages = [[r.name, r.status, r.reason, f"{r.seconds:.1f}", r.key, inputs[r.name]] for r in run.stages]
     versions = {"convpipe": __version__, "listing of the files": run.listing}
     versions |= {name: version for one in run.made_with(workspace).values() for name, version in one.libraries.items()}
-    config = [[key, value] for key, value in run.settings().items() if value is not None]
-    config = [row for row in config if not row[0].startswith("cluster.")]  # a runner's options may be secret
     return [
         table("Stages", ["stage", "status", "reason", "seconds", "artifact", "made from"], stages),
         table("Versions", [], versions.items()),
-        table("Config", [], [[key, str(value)] for key, value in config], folded=True),
+        table("Config", [], [[key, str(value)] for key, value in run.shown_settings().items()], folded=True),
     ]

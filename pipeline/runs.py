@@ -13,6 +13,7 @@ from pydantic import Field
 from convpipe.components.errors import InputError
 from convpipe.components.files import read_cache, write_json
 from convpipe.components.metrics.values import Metrics
+from convpipe.components.training.history import HISTORY, History
 from convpipe.pipeline.artifacts import Lineage
 from convpipe.pipeline.config import Config
 from convpipe.pipeline.workspace import Workspace
@@ -56,7 +57,7 @@ class Run:
     release: str | None = None  # of convpipe; 0.1 states none
 
     stages: list[StageRecord] = field(default_factory=list)
-    status: Literal["unfinished", "done", "refused", "failed"] = "unfinished"
+    status: Literal["unfinished", "done", "refused", "failed", "pruned"] = "unfinished"
     message: str | None = None
     metrics: Metrics | None = None
     validation_metrics: Metrics | None = None
@@ -72,6 +73,10 @@ class Run:
         """All of them as plain values, by dotted key."""
         return dict(flatten(self.config.model_dump(mode="json"))) | {"device": self.device}
 
+    def shown_settings(self) -> dict[str, Any]:
+        """For a report or a tracker. A runner's options may be secret."""
+        return {key: one for key, one in self.settings().items() if one is not None and not key.startswith("cluster.")}
+
     def key_of(self, stage: str) -> str | None:
         return next((record.key for record in self.stages if record.name == stage), None)
 
@@ -86,6 +91,13 @@ class Run:
 
     def folder(self, workspace: Workspace) -> Path:
         return workspace.runs / self.id
+
+    def report(self, workspace: Workspace) -> Path:
+        return self.folder(workspace) / "report.html"
+
+    def history(self, workspace: Workspace) -> History | None:
+        """None if it did not train, or `gc` has removed that."""
+        return read_cache(self.artifact("train", workspace) / HISTORY, History)
 
     @property
     def has_minutes(self) -> bool:

@@ -38,7 +38,7 @@ def test_processes_give_the_batches_of_threads_and_load_no_tensorflow(detector, 
     monkeypatch.setattr(data_loader, "CACHE_BYTES", cache_bytes)
     loader = loader_of(detector)
     with loader.in_processes(2, 8):
-        batches = list(loader.batches(range(12), 8, 100))
+        batches = list(loader.batches(range(16), 8, 100))
         mapped = [region.path for process in readers() for region in process.memory_maps()]
     assert any("cv2" in path for path in mapped) and not any("tensorflow" in path for path in mapped)
     for step, (images, targets) in enumerate(batches):

@@ -227,6 +227,26 @@ def test_grad_cam_finds_what_decides():
     assert [np.argwhere(heat).tolist() for heat in heats] == [[[1, 5]], [[6, 2]]]
 
 
+@pytest.mark.slow
+def test_covering_what_grad_cam_marks_lowers_the_score_most():
+    from sklearn.datasets import load_digits
+
+    export = convpipe.load(convpipe.run("sample:digits", {"train.epochs": 5}).export)
+    model, digits = keras.saving.load_model(export.path / "model.keras"), load_digits().images[:200] * 255 / 16
+    canvases = np.stack([export.modality.resized(np.dstack([one] * 3).astype(np.uint8)) for one in digits])
+    classes = np.argmax(model(canvases), axis=1)
+    heats = grad_cam(model, canvases, classes)
+    assert (heats.max(axis=(1, 2)) == 1).all()
+
+    def score_without(cells):
+        covered = np.kron(cells.reshape(heats.shape), np.ones((1, *[canvases.shape[1] // heats.shape[1]] * 2)))
+        return np.asarray(tf.nn.log_softmax(model(canvases * (1 - covered[..., None]))))[np.arange(200), classes]
+
+    marked = heats.reshape(200, -1).argsort(axis=1).argsort(axis=1) >= 0.75 * heats[0].size
+    others = np.random.default_rng(0).permuted(marked, axis=1)
+    assert np.mean(score_without(marked) < score_without(others)) > 0.75
+
+
 def test_inspect(cli, classifier):
     status, out, _ = cli(
         "inspect", classifier.pushed, save(photo(0, COLOURS["red"]), "a.png"), "--json", "-o", "inside.html"

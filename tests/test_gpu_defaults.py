@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -64,8 +65,14 @@ def test_every_config_runs_with_the_defaults_of_a_gpu(path, generation, driver, 
 def test_the_emulation_shows_what_tf32_would_do_to_the_export(driver):
     driver()
     settings = {"model.name": "resnet8", "train.steps": 60, "train.precision": "float32", "train.xla": False}
-    assert "a fault in convpipe" in emulated("sample:digits", AMPERE, settings, EMULATED_TF32="1").stderr
-    assert emulated("sample:digits", AMPERE, settings | {"seed": 1}).returncode == 0
+    with_tf32, without = (
+        float(re.search(r"agrees with the trained model to (\S+)", run.stderr)[1])
+        for run in (
+            emulated("sample:digits", AMPERE, settings, EMULATED_TF32="1", CONVPIPE_WORKSPACE="other"),
+            emulated("sample:digits", AMPERE, settings),
+        )
+    )
+    assert without < 1e-5 and with_tf32 > 5e-5
 
 
 @pytest.mark.slow

@@ -10,11 +10,10 @@ from pathlib import Path
 import httpx
 import numpy as np
 import pytest
-from conftest import unavailable
+from browsers import browser_page
 from made_up import COLOURS, COMMAND, QUICK, index_of, photo, save, write_classes
 from made_up_boxes import SCENES, SMALL, paint, write_layout
-from playwright.sync_api import expect, sync_playwright
-from test_server import QUIET
+from playwright.sync_api import expect
 
 import convpipe
 from convpipe.components.data.corrections import read_corrections, write_corrections
@@ -23,13 +22,6 @@ from convpipe.components.ops.picking import pick
 from convpipe.components.server.review import Case, Review, ReviewServer
 from convpipe.components.tasks.detect.prediction import Detections
 from convpipe.components.tasks.detect.suspects import box_suspects
-
-
-@contextmanager
-def browser_page():
-    chromium = shutil.which("chromium") or unavailable("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET).new_page()
 
 
 @contextmanager

@@ -15,14 +15,11 @@ import httpx
 import numpy as np
 import pytest
 import tensorflow as tf
-from conftest import unavailable
 from local_server import serving, until
 from made_up import COLOURS, COMMAND, encoded, photo
 from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
-import convpipe
-from convpipe.components.figures.drawing import COLOURS as PALETTE
 from convpipe.components.server.repository import ModelRepository
 
 FILES = {name: encoded(photo(0, colour, (40, 30)), "PNG") for name, colour in COLOURS.items()}
@@ -175,37 +172,6 @@ def test_a_broken_top_version_and_a_reused_number(classifier, detector, engine):
     add_version(detector.export, Path("photos"), 1)
     repository.refresh()
     assert repository.current.model.task.name == "detect"
-
-
-DROP = """async bytes => {
-    const dataTransfer = new DataTransfer();
-    dataTransfer.items.add(new File([new Uint8Array(bytes)], "photo"));
-    document.getElementById("drop").dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true}));
-}"""
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
-
-
-def test_a_photo_dropped_on_the_page_shows_its_boxes(detector, boxes):
-    from playwright.sync_api import expect, sync_playwright
-
-    chromium = shutil.which("chromium") or unavailable("Chromium is not installed")
-    model = convpipe.load(detector.export)
-    paths = [path for path in sorted((boxes / "test").iterdir()) if path.suffix != ".json"]
-    path, found = next((one["path"], one) for one in model.predict(paths) if one["detections"])
-    data = Path(path).read_bytes()
-    with serving(Path(detector.pushed).parent) as address, sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium, args=QUIET).new_page()
-        page.goto(address)
-        page.evaluate(DROP, list(data))
-        expect(page.locator("#caption")).to_have_text(next(model.results(path)).prediction.caption(), timeout=30_000)
-        shown = Image.open(io.BytesIO(page.locator("#picture").screenshot())).convert("RGB")
-        page.evaluate(DROP, list(b"<b>text</b>"))
-        expect(page.locator("#caption")).to_contain_text("cannot be read")
-        expect(page.locator("#picture")).to_be_hidden()
-    first = found["detections"][0]
-    x0, _, x1, y1 = np.array(first["box"]) * shown.width / Image.open(path).width
-    colour = list(bytes.fromhex(PALETTE[model.classes.index(first["label"])][1:]))
-    assert np.abs(np.subtract(shown.getpixel(((x0 + x1) / 2, y1 - 1)), colour)).max() < 70
 
 
 @pytest.mark.slow

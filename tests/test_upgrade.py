@@ -96,6 +96,11 @@ def lines(cli, *arguments):
     return list(map(json.loads, out.splitlines()))
 
 
+def test_an_old_run_is_pushed_without_training(said):
+    result = convpipe.push(said["colours"]["run"], {"push.to": "elsewhere"})
+    assert result.export == said["colours"]["export"] and Path(result.pushed) == Path("elsewhere/1").resolve()
+
+
 def test_runs_and_compare(cli, said):
     assert lines(cli, "runs") == [said["runs"]] and len(said["runs"]["runs"]) == 4
     (found,) = lines(cli, "compare", said["first"]["run"], said["colours"]["run"])

@@ -3,7 +3,7 @@
 import base64
 import io
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from PIL import Image
@@ -17,6 +17,8 @@ class Table:
     caption: str = ""
     shades: list[list[float]] = field(default_factory=list)  # 0..1 for each cell after the first of a row
     folded: bool = False
+    marks: list[str] = field(default_factory=list)  # for each row, a word such as "weak" that flags it, or ""
+    section: str | None = None  # of the report, if not that of its stage
     kind: Literal["table"] = "table"
 
 
@@ -32,16 +34,35 @@ class PictureGrid:
     pictures: list[Picture]
     caption: str = ""
     width: int = 150  # of each picture on the page
+    folded: bool = False
+    section: str | None = None
     kind: Literal["gallery"] = "gallery"
 
 
 Block = Table | PictureGrid
 
 
+@dataclass(frozen=True)
+class Answer:
+    """One of the questions at the top of a report."""
+
+    question: str
+    text: str
+    needs_action: bool = False
+    section: str | None = None  # where the details are
+
+
 def table(
     title: str, header: Sequence[str], rows: Iterable[Sequence[object]], caption: str = "", folded: bool = False
 ) -> Table:
     return Table(title, list(header), [[cell(value) for value in row] for row in rows], caption, folded=folded)
+
+
+def marked(rows: Table, marks: Sequence[str]) -> Table:
+    """The marked rows come first. A table that has any is never folded."""
+    order = sorted(range(len(marks)), key=lambda row: not marks[row])
+    folded = rows.folded and not any(marks)
+    return replace(rows, rows=[rows.rows[row] for row in order], marks=[marks[row] for row in order], folded=folded)
 
 
 def cell(value: object) -> str:

@@ -2,24 +2,17 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import cache
-from importlib.metadata import distribution
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
+
+from convpipe.components.figures.fonts import font_for
 
 COLOURS = ("#d62728", "#1f77b4", "#1e8a2e", "#9048c8", "#d96a00", "#0a8c99", "#c2359a", "#7a5540", "#777700", "#444444")
 
 
-@cache
-def _font(size: int) -> ImageFont.FreeTypeFont:
-    # matplotlib's font knows far more scripts than Pillow's own.
-    path = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf")
-    return ImageFont.truetype(str(path), size)
-
-
 def with_caption(image: Image.Image, text: str) -> Image.Image:
     """The picture with a strip of text below it."""
-    font = _font(max(13, image.width // 30))
+    font, text = font_for(text, max(13, image.width // 30))
     strip, margin = round(font.size * 1.6), font.size // 3
     page = Image.new("RGB", (max(image.width, round(font.getlength(text) + 2 * margin)), image.height + strip))
     page.paste(image, ((page.width - image.width) // 2, 0))
@@ -34,10 +27,11 @@ def colour_of(name: str, classes: Sequence[str]) -> str:
 def with_boxes(image: Image.Image, boxes: Iterable[tuple[Sequence[float], str, str]]) -> Image.Image:
     """A copy with each (corners, text, colour) drawn; earlier ones lie on top."""
     page = image.copy()
-    draw, font = ImageDraw.Draw(page), _font(max(10, max(image.size) // 48))
+    draw = ImageDraw.Draw(page)
     for (x0, y0, x1, y1), text, colour in reversed(list(boxes)):
         draw.rectangle((x0, y0, max(x0, x1), max(y0, y1)), outline=colour, width=max(2, max(image.size) // 320))
         if text:
+            font, text = font_for(text, max(10, max(image.size) // 48))
             width, height = font.getlength(text) + 4, font.size + 3
             left, top = max(0, min(x0, image.width - width)), max(0, y0 - height)
             draw.rectangle((left, top, left + width, top + height), colour)

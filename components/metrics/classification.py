@@ -10,6 +10,11 @@ def accuracy(truth: ArrayLike, predicted: ArrayLike) -> float:
     return float(np.mean(np.asarray(truth) == np.asarray(predicted)))
 
 
+def effective_count(class_counts: np.ndarray) -> float:
+    """How many examples a balanced accuracy is worth. Every class weighs the same, so the small ones decide."""
+    return float(len(class_counts) ** 2 / np.sum(1 / class_counts))
+
+
 def balanced_accuracy(truth: ArrayLike, predicted: ArrayLike) -> float:
     """The mean recall of the classes that occur in `truth`."""
     _, numbers, counts = np.unique(truth, return_inverse=True, return_counts=True)

@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 DRAWS = 300  # they estimate a spread, not a far tail
+# A version that was lucky on the test images stays in service for longer, so equal models meet such ones most.
+RISK = 0.01  # of refusing an equal model on one overall figure of one comparison
 
 
 class MetricKey(NamedTuple):
@@ -31,7 +33,7 @@ class Scorecard:
 @dataclass(frozen=True)
 class Difference:
     figure: MetricKey
-    examples: int
+    examples: int  # how many it is worth, which is fewer where classes are unequal
     before: float
     after: float
     detectable: float  # the smallest drop that noise does not explain
@@ -53,8 +55,7 @@ def compare(before: Scorecard, after: Scorecard, risk: float, class_risk: float 
     def both(times: np.ndarray) -> np.ndarray:
         return np.stack([before.measure(times)[old], after.measure(times)[new]])
 
-    count, generator = before.examples, np.random.default_rng(0)
-    draws = np.array([both(np.bincount(generator.integers(count, size=count), minlength=count)) for _ in range(DRAWS)])
+    count, draws = before.examples, _resampled(both, before.examples, DRAWS)
     variances = np.nanvar(draws[:, 0] - draws[:, 1], axis=0)
     classes = sum(figure.of_class is not None for figure in figures)
     differences = []
@@ -67,3 +68,17 @@ def compare(before: Scorecard, after: Scorecard, risk: float, class_risk: float 
         least = z**2 / examples if before.right_or_wrong else 0
         differences.append(Difference(figure, examples, float(first), float(second), float(max(detectable, least))))
     return differences
+
+
+def smallest_drop(card: Scorecard) -> tuple[MetricKey, float]:
+    """The drop in the main figure that `compare` would detect, against a model whose mistakes are unrelated."""
+    (figure, examples), z = next(iter(card.figures.items())), NormalDist().inv_cdf(1 - RISK)
+    variance = 2 * np.nanvar(_resampled(card.measure, card.examples, DRAWS // 5)[:, 0])
+    return figure, float(max(z * variance**0.5, z**2 / examples if card.right_or_wrong else 0))
+
+
+def _resampled(measure: Callable[[np.ndarray], np.ndarray], count: int, draws: int) -> np.ndarray:
+    generator = np.random.default_rng(0)
+    return np.array(
+        [measure(np.bincount(generator.integers(count, size=count), minlength=count)) for _ in range(draws)]
+    )

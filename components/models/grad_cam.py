@@ -1,5 +1,6 @@
 """Grad-CAM (Selvaraju et al., 2016)."""
 
+import math
 from collections.abc import Sequence
 
 import keras
@@ -10,19 +11,28 @@ from convpipe.components.models.assembly import backbone_layers
 from convpipe.components.models.fusion import fused
 from convpipe.components.models.structure import is_map, output_of
 
+LEAST_CELLS = 16  # a coarser map shows no place
+
 
 def grad_cam(model: keras.Model, inputs: np.ndarray, classes: Sequence[int]) -> np.ndarray | None:
-    """For each input, where the last feature map speaks for its class, in 0..1 (Selvaraju et al., 2016)."""
+    """For each input, where the last feature map speaks for its class rather than for the others, in 0..1.
+
+    Each place has its own gradient (HiResCAM; Draelos and Carin, 2020). After global pooling that is Grad-CAM; before
+    a dense layer, where the gradients differ by place, their mean says nothing.
+    """
     maps = [output_of(layer) for layer in backbone_layers(model) if is_map(output_of(layer))]
     if len(maps) < 2:
         return None
-    both = fused(keras.Model(model.input, [maps[-1], model.outputs[0]]))
+    fine = [one for one in maps[1:] if math.prod(one.shape[1:-1]) >= LEAST_CELLS]
+    both = fused(keras.Model(model.input, [(fine or maps)[-1], model.outputs[0]]))
     inputs = tf.constant(np.concatenate([inputs, inputs[:1]]), tf.float32)  # never a lone one; see `fusion.fused`
     with tf.GradientTape(watch_accessed_variables=False) as tape:
         tape.watch(inputs)
         features, logits = both(inputs, training=False)
-        chosen = tf.reduce_sum(logits[:-1] * tf.one_hot(list(classes), logits.shape[-1]))
+        count = logits.shape[-1]
+        chosen = tf.reduce_sum(logits[:-1] * (tf.one_hot(list(classes), count) - (count > 1) / count))
     places = tuple(range(1, features.ndim - 1))
-    weights = tape.gradient(chosen, features).numpy().mean(axis=places, keepdims=True)
-    heat = np.maximum((weights * features.numpy()).sum(axis=-1), 0)[:-1]
-    return np.asarray(heat / np.maximum(heat.max(axis=places, keepdims=True), 1e-12))
+    heat = (tape.gradient(chosen, features) * features).numpy().sum(axis=-1)[:-1]
+    # A class may win by its bias, with every place against it. Then the places that are least so are marked.
+    heat -= np.where(heat.max(axis=places, keepdims=True) > 0, 0, heat.mean(axis=places, keepdims=True))
+    return np.asarray(np.maximum(heat, 0) / np.maximum(heat.max(axis=places, keepdims=True), 1e-12))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from PIL import Image
@@ -14,9 +15,9 @@ from convpipe.components.modalities import thumbnail
 from convpipe.components.ops.canvas import Canvas
 from convpipe.components.tasks.base.task import Task
 from convpipe.components.terminal import progress
-from convpipe.components.transforms.apply import augment
 
 PRINTED, SHOWN, PICTURED = 3, 100, 9  # of each kind
+FINDINGS_SECTION = "Findings"  # the section of the report
 
 
 def print_findings(findings: list[Finding], has_report: bool = True) -> None:
@@ -32,16 +33,18 @@ def describe_findings(findings: list[Finding]) -> list[Block]:
     for kind, own in _by_kind(findings).items():
         rows = [[finding.path, finding.message] for finding in own[:SHOWN]]
         caption = f"The first {SHOWN}; `--json` lists all." if len(own) > SHOWN else ""
-        blocks.append(
-            table(f"Findings: {kind} ({len(own):,})", ["file", "cause and remedy"], rows, caption, len(own) > 10)
-        )
+        listed = table(f"{kind} ({len(own):,})", ["file", "cause and remedy"], rows, caption, len(own) > 5)
+        blocks.append(replace(listed, section=FINDINGS_SECTION))
     return blocks
 
 
 def _by_kind(findings: list[Finding]) -> dict[str, list[Finding]]:
-    by_kind = defaultdict(list)
+    """Two files that conflict each have a finding, and are shown once."""
+    by_kind, pairs = defaultdict(list), set()
     for finding in findings:
-        by_kind[finding.kind].append(finding)
+        if (finding.kind, finding.other, finding.path) not in pairs:
+            by_kind[finding.kind].append(finding)
+            pairs.add((finding.kind, finding.path, finding.other))
     return by_kind
 
 
@@ -61,12 +64,17 @@ def picture_findings(findings: list[Finding], examples: Sequence[Example], task:
             for pair in shown[:PICTURED]
         ]
         if pictures:
-            blocks.append(PictureGrid(f"Pictures: {kind}", pictures, width=330 if len(shown[0]) > 1 else 200))
+            width = 330 if len(shown[0]) > 1 else 200
+            blocks.append(
+                PictureGrid(f"{kind}, in pictures", pictures, width=width, folded=True, section=FINDINGS_SECTION)
+            )
     return blocks
 
 
 def labelled(example: Example, task: Task, packs: Packs, classes: list[str], side: int) -> Image.Image:
     """The image with its labels drawn."""
+    from convpipe.components.transforms.apply import augment  # OpenCV, which most commands do without
+
     image = thumbnail(example.record, packs, side)
     if example.record.shape:
         return image

@@ -28,6 +28,7 @@ class InspectedModel:
     backbone: str
     modality: Modality
     classes: list[str] | None  # of its first output, if it is a classifier
+    best: Callable[[np.ndarray, int], list[tuple[str, float]]] | None = None  # an input's likeliest, with their scores
     preprocess: Callable[[Any], Any] = lambda canvases: canvases
 
     def canvas(self, values: np.ndarray) -> np.ndarray:
@@ -110,16 +111,16 @@ def _attention(subject: InspectedModel, values: np.ndarray, canvas: np.ndarray) 
         [picture(_shrunk(subject.modality.picture(values)), "the input")],
         "Grad-CAM is for classifiers.",
     )
-    if subject.classes:
-        twice = subject.preprocess(np.stack([canvas, canvas]))
-        likeliest = np.argsort(-tf.nest.flatten(subject.model(twice))[0][0].numpy())[:CLASSES].tolist()
-        heats = grad_cam(subject.model, np.repeat(twice[:1], len(likeliest), axis=0), likeliest)
+    if subject.classes and subject.best:
+        best = subject.best(values, CLASSES)
+        batch = np.repeat(subject.preprocess(canvas[None]), len(best), axis=0)
+        heats = grad_cam(subject.model, batch, [subject.classes.index(name) for name, _ in best])
         shown = _shrunk(subject.modality.picture(values)) if values.ndim == 3 else values
         pictures += [
-            picture(subject.modality.picture(shown, heat), subject.classes[number])
-            for number, heat in zip(likeliest, () if heats is None else heats, strict=False)
+            picture(subject.modality.picture(shown, heat * score / max(best[0][1], 1e-9)), f"{name} {score:.2f}")
+            for (name, score), heat in zip(best, () if heats is None else heats, strict=False)
         ]
-        caption = "Red marks what speaks for each of the likeliest classes, the likeliest first."
+        caption = "Red marks what speaks for each of the likeliest classes. It is as faint as the class is unlikely."
     return [PictureGrid("Where it looks", pictures, caption, 240)]
 
 

@@ -36,7 +36,7 @@ def slice_table(task: Task, eval_set: EvalSet, packs: Packs) -> Table:
         )[:GROUPS_SHOWN],
     ]
     caption = "Small slices are noisy." + (f" The {GROUPS_SHOWN} worst groups." if len(groups) > GROUPS_SHOWN else "")
-    return table("By slice", ["slice", "images", *task.evaluator.metrics.headline], shown, caption)
+    return table("By slice", ["slice", f"{eval_set.noun}s", *task.evaluator.metrics.headline], shown, caption)
 
 
 def _thirds(values: np.ndarray, title: str) -> dict[str, list[int]]:

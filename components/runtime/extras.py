@@ -11,6 +11,7 @@ EXTRAS = {
     "dask": ("distributed",),
     "s3": ("s3fs",),
     "kubeflow": ("kfp",),
+    "mlflow": ("mlflow",),
     "tensorboard": ("tensorboard",),
 }
 

@@ -77,6 +77,7 @@ class Server:
                 "task": version.model.task.name,
                 "version": version.number,
                 "engine": version.model.engine,
+                "max_bytes": self.body_reader.most_bytes,
             }
         )
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
-import keras
 import numpy as np
 
 from convpipe.components.data.examples import Example, Split, image_sizes
 from convpipe.components.export.graph import RememberingGraph, ServingGraph
 from convpipe.components.files import write_json
-from convpipe.components.inference.manifest import KERAS_FILE, load_keras_model
+from convpipe.components.inference.manifest import load_keras_model
 from convpipe.components.inference.predictor import Predictor
 from convpipe.components.metrics.values import Metrics
+from convpipe.components.report.answers import how_good, which_are_weak
 from convpipe.components.report.evaluation import describe_evaluation
 from convpipe.components.report.suspects import as_finding, describe_suspects, ranked_suspects
 from convpipe.components.settings import Settings
@@ -30,6 +30,7 @@ from convpipe.components.tasks.base.prediction import unbatch
 from convpipe.components.tasks.base.profile import UNFAMILIAR_SHARE, Profile
 from convpipe.components.tasks.base.task import Task
 from convpipe.components.terminal import progress
+from convpipe.components.terminal.progress import counted
 
 MOST_SEARCHED = 5000  # training images, for what is familiar
 
@@ -37,7 +38,7 @@ MOST_SEARCHED = 5000  # training images, for what is familiar
 def run(job: Job, evaluate: Settings) -> Summary:
     index, spec = load_unseen_index(job), load_spec(job)
     task, cross_validation = task_named(spec.task), load_cross_validation(job)
-    evaluator, model = task.evaluator, keras.saving.load_model(job.inputs["train"] / KERAS_FILE, compile=False)
+    evaluator, model = task.evaluator, load_keras_model(job.inputs["train"])
     calibration = evaluator.default_calibration(spec.classes) | task.network(spec).known_calibration(model)
     graph = ServingGraph(model, spec, calibration)
     remembering = RememberingGraph(graph) if graph.network.has_vector_head else graph
@@ -73,12 +74,12 @@ def run(job: Job, evaluate: Settings) -> Summary:
     evaluation = Evaluation(calibration, *metrics, evaluator.by_class(test), from_features, profile)
     write_json(job.output / EVALUATION, evaluation)
     titles = {split: f"{split}, by cross-validation" if split in pooled else split for split in ("test", "validation")}
-    baselines = task.reporter.baselines(training, test)
-    _print_metrics(titles["test"], evaluation.test, evaluator, evaluator.intervals(test) if "test" in pooled else {})
+    baselines, intervals = task.reporter.baselines(training, test), evaluator.intervals(test)
+    _print_metrics(titles["test"], evaluation.test, evaluator, intervals if "test" in pooled else {})
     for title, figures in baselines.items():
         _print_metrics(title, figures, evaluator, {})
     columns = {titles["test"]: evaluation.test, titles["validation"]: evaluation.validation, **baselines}
-    blocks = describe_evaluation(task, test, columns, job.packs)
+    blocks = describe_evaluation(task, test, columns, intervals, job.packs)
     if "test" not in pooled:  # the model itself has trained on the images that a fold got wrong
         blocks += task.reporter.explain_model(graph.network, model, test, job.packs)
     searched_sets = [part for split, part in (("validation", validation), ("test", test)) if split not in pooled]
@@ -91,10 +92,17 @@ def run(job: Job, evaluate: Settings) -> Summary:
     suspects = ranked_suspects(task, searched_sets, set(index.reviewed))
     if task.reporter.finds_suspects:
         blocks += describe_suspects(
-            suspects, sum(len(part.examples) for part in searched_sets), task, job.packs, spec.classes
+            suspects,
+            counted(sum(len(part.examples) for part in searched_sets), test.noun),
+            task,
+            job.packs,
+            spec.classes,
         )
     result = {"validation_metrics": evaluation.validation, "metrics": evaluation.test}
-    return Summary(blocks, result, list(map(as_finding, suspects)))
+    basis = "{}, by cross-validation" if "test" in pooled else "test {}"
+    answers = [how_good(task, test, basis, evaluation.test, intervals, baselines)]
+    answers += which_are_weak(task, evaluation.by_class)
+    return Summary(blocks, result, list(map(as_finding, suspects)), answers=answers)
 
 
 def _on_first_features(

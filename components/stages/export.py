@@ -4,8 +4,6 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-import keras
-
 from convpipe.components.data.classes import identities_of
 from convpipe.components.data.examples import Index, content_id, image_sizes
 from convpipe.components.data.pictures import PICTURES, Pictures
@@ -27,6 +25,7 @@ from convpipe.components.inference.manifest import (
     KERAS_FILE,
     SAVED_MODEL,
     Manifest,
+    load_keras_model,
     seal,
     write_trained_on,
 )
@@ -56,7 +55,7 @@ def run(job: Job, export: ExportSettings) -> Summary:
     task, folder = task_named(spec.task), job.output / SAVED_MODEL
     if export.portable and not all(step.is_portable for step in spec.preprocess):
         raise InputError("export.formats: with the filters of its warm start, a model is only a SavedModel.")
-    model = keras.saving.load_model(job.inputs["train"] / KERAS_FILE, compile=False)
+    model = load_keras_model(job.inputs["train"])
     graph = ServingGraph(model, spec, evaluation.calibration | evaluation.from_features)
     graph.write(folder)
     if evaluation.from_features:

@@ -8,8 +8,9 @@ from convpipe.components.data.examples import Finding
 from convpipe.components.data.secrets import Secrets
 from convpipe.components.data.storage.features import FeatureStore
 from convpipe.components.data.storage.packs import Packs
-from convpipe.components.figures.blocks import Block
+from convpipe.components.figures.blocks import Answer, Block
 from convpipe.components.settings.cluster import ClusterSettings
+from convpipe.components.training.history import OnValidation
 
 AUGMENTATIONS, SUMMARY = "recipe.json", "summary.json"
 CHECKPOINTS = "checkpoints"  # the one folder of a stage's output that survives a restart
@@ -27,6 +28,7 @@ class Job:
     parent: Path | None = None  # the export that `model.weights` means
     cluster: ClusterSettings = field(default_factory=ClusterSettings)
     is_worker: bool = False  # one of several processes
+    on_validation: OnValidation | None = None
 
 
 @dataclass(frozen=True)
@@ -36,3 +38,4 @@ class Summary:
     findings: list[Finding] = field(default_factory=list)
     action: str | None = None  # what a stage that has no artifact changed, if anything
     refusal: str | None = None  # why it left things as they were
+    answers: list[Answer] = field(default_factory=list)  # for the top of the report

@@ -10,11 +10,11 @@ from convpipe.components.figures.blocks import Block, table
 from convpipe.components.inference.formats import FORMATS
 from convpipe.components.inference.manifest import SAVED_MODEL, Manifest, versions
 from convpipe.components.registry.folder import Event, ServingFolder, require_sound
-from convpipe.components.registry.gate.comparisons import Verdict, judge
+from convpipe.components.registry.gate.comparisons import Verdict, distinct, judge
 from convpipe.components.registry.gate.contenders import contenders
 from convpipe.components.registry.gate.drift import describe_drift
 from convpipe.components.registry.gate.figures import describe_comparison, one_line
-from convpipe.components.registry.gate.floors import broken_floors, measured_floors
+from convpipe.components.registry.gate.floors import broken_floors, describe_floors
 from convpipe.components.registry.gate.held_out import lower_on_validation, mixed_classes
 from convpipe.components.registry.settings import PushSettings
 from convpipe.components.report.findings import describe_findings, print_findings
@@ -31,8 +31,7 @@ ELSEWHERE = "Set another `name` or `push.to`; nothing is trained again."
 
 def run(job: Job, push: PushSettings) -> Summary:
     manifest, folder = Manifest.load(job.inputs["export"] / SAVED_MODEL), ServingFolder(Path(str(push.to)))
-    rows = [[str(figure), least, value] for figure, least, value in measured_floors(manifest, push.min)]
-    floors = table("Floors", ["figure", "at least", "this model"], rows, folded=len(rows) > 30)
+    floors = describe_floors(manifest, push.min, push.max)
     if reasons := broken_floors(manifest, push.min, push.max):
         return Summary([floors], refusal=_refusal(reasons))
     with folder.locked():
@@ -131,9 +130,10 @@ def _compare(job: Job, manifest: Manifest, folder: ServingFolder) -> tuple[Summa
     is_comparable = task.evaluator.are_comparable(manifest.spec, Manifest.load(exports[newest]).spec)
     if is_comparable and set(candidate.classes) == set(serving.classes) and Evidence.load(export).has_data_of(evidence):
         objections += lower_on_validation(task, candidate, serving, examples)
-    held = [comparison for comparison in verdict.comparisons if comparison.differences]
+    held = [comparison for comparison in distinct(verdict.comparisons) if comparison.differences]
     for comparison in held:
-        progress.note(one_line(comparison))
+        if not any(comparison.objections()):  # the refusal says those
+            progress.note(one_line(comparison))
     drift, findings = describe_drift(task, examples, serving, evidence, job.packs)
     print_findings(findings)
     summary = Summary([*map(describe_comparison, held), *drift], findings=findings)
@@ -142,7 +142,7 @@ def _compare(job: Job, manifest: Manifest, folder: ServingFolder) -> tuple[Summa
 
 def _refusal(reasons: list[str], remedy: str = "") -> str:
     more = [f"And {len(reasons) - REASONS_SHOWN:,} more, in the report."] if len(reasons) > REASONS_SHOWN else []
-    return "\n".join([*(f"Not pushed: {reason}" for reason in reasons[:REASONS_SHOWN]), *more, remedy]).strip()
+    return "\n".join(["Not pushed: " + "\nAlso, ".join(reasons[:REASONS_SHOWN]), *more, remedy]).strip()
 
 
 def _history(folder: ServingFolder) -> Block:

@@ -31,6 +31,7 @@ from convpipe.components.training import hardware
 from convpipe.components.training.checkpoint import State
 from convpipe.components.training.data_loader import DataLoader
 from convpipe.components.training.distribution import DistributionContext
+from convpipe.components.training.history import HISTORY, History
 from convpipe.components.training.loop import Loop
 from convpipe.components.training.phases import plan_phases
 from convpipe.components.training.recipe import Recipe, resolve
@@ -95,7 +96,7 @@ def _train(
             device,
         )
         try:
-            state = loop.run(started)
+            state = loop.run(started, job.on_validation)
         except tf.errors.ResourceExhaustedError as error:
             raise ConvpipeError(
                 f"The {device.upper()} ran out of memory. Try train.accumulate={2 * recipe.accumulate}, which keeps "
@@ -112,7 +113,7 @@ def _train(
     model.trainable = True
     model.save(job.output / KERAS_FILE)
     recipe = replace(recipe, steps=state.steps)
-    write_json(job.output / "history.json", {"recipe": asdict(recipe), **json.loads(to_json(state))}, indent=2)
+    write_json(job.output / HISTORY, {"recipe": asdict(recipe), **json.loads(to_json(state))}, indent=2)
     return Summary(_describe(task, recipe, state, len(examples), f"{device}, {_replicas(dist)}"))
 
 
@@ -166,14 +167,8 @@ def _describe(task: Task, recipe: Recipe, state: State, examples: int, device: s
     )
     if not state.steps:
         return [table("Recipe", [], [["head", "a linear probe on frozen features"], ["device", device]])]
-    trained = [result for result in state.validations if result.losses]
-    losses = {
-        name: ([result.step for result in trained], [result.losses[name] for result in trained])
-        for name in trained[-1].losses
-    }
-    figures = {
-        name: ([result.step for result in state.validations], [result.metrics[name] for result in state.validations])
-        for name in task.evaluator.metrics.headline
-    }
+    history = History({}, state.steps, state.validations)
+    losses = {name: history.loss_curve(name) for name in state.validations[-1].losses}
+    figures = {name: history.metric_curve(name) for name in task.evaluator.metrics.headline}
     curves = [charts.lines(losses, "step", "training loss"), charts.lines(figures, "step", "validation")]
     return [table("Recipe", [], facts), PictureGrid("Curves", curves, width=charts.WIDTH)]

@@ -16,3 +16,7 @@ WorkspaceOption = Annotated[
 EngineOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="tensorflow, onnxruntime or openvino. Default: the quickest.")
 ]
+TargetArgument = Annotated[
+    str, typer.Argument(metavar="TARGET", help="A YAML config, a folder, a file, sample:NAME or tfds:NAME.")
+]
+NoPushOption = Annotated[bool, typer.Option("--no-push", help="Leave the serving folder as it is.")]

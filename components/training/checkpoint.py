@@ -12,17 +12,10 @@ import numpy as np
 from pydantic import Field, TypeAdapter
 
 from convpipe.components.files import replacing, to_json
-from convpipe.components.metrics.values import Metrics
+from convpipe.components.training.history import ValidationResult
 
 Weights = list[np.ndarray]
 LONGEST_GAP, SHORTEST_GAP = 40.0, 2.0  # seconds between saves
-
-
-@dataclass(frozen=True)
-class ValidationResult:
-    step: int
-    losses: dict[str, float]  # the training losses since the validation before
-    metrics: Metrics
 
 
 @dataclass

@@ -20,11 +20,12 @@ from convpipe.components.runtime.prefetch import prefetch
 from convpipe.components.tasks.base.features import VectorFeatures
 from convpipe.components.terminal import progress
 from convpipe.components.training.budget import seconds_per_call, seconds_per_step
-from convpipe.components.training.checkpoint import Checkpoint, State, ValidationResult, Weights, assign, read
+from convpipe.components.training.checkpoint import Checkpoint, State, Weights, assign, read
 from convpipe.components.training.data_loader import Batch, DataLoader
 from convpipe.components.training.distribution import DistributionContext
 from convpipe.components.training.ema import WeightAverage
 from convpipe.components.training.feature_cache import FeatureCache
+from convpipe.components.training.history import OnValidation, ValidationResult
 from convpipe.components.training.optimizers import schedule
 from convpipe.components.training.phases import Phase
 from convpipe.components.training.preemption import noticing_sigterm
@@ -92,8 +93,11 @@ class Loop:
         self.average = WeightAverage(self.variables)
         self.steps_ahead = STEPS_AHEAD if device == "gpu" else 1
 
-    def run(self, started: float) -> State:
-        """Train to the end, and leave the best weights in the model. A budget in minutes counts from `started`."""
+    def run(self, started: float, on_validation: OnValidation | None = None) -> State:
+        """Train to the end, and leave the best weights in the model. A budget in minutes counts from `started`.
+
+        `on_validation` may end the training by raising.
+        """
         if self.caches_features:  # before any weights are restored, and always in this order, so that resuming is exact
             progress.note("the frozen backbone's features are computed once, without augmentation")
             self.feature_cache.fill([*self.loader.examples, *self.validator.examples])
@@ -127,6 +131,8 @@ class Loop:
                     unread = []
                     if validates:
                         self._validate(state, self._on_features(train_step.phase))
+                        if on_validation:
+                            on_validation(state.step / state.steps, state.validations[-1].metrics)
                     if self.dist.is_chief and (self.checkpoint.is_due or is_stopping):
                         self._save(state, read(train_step.optimizer.variables))
                     if is_stopping:

@@ -4,8 +4,9 @@ import os
 import signal
 import threading
 import time
+import weakref
+from collections import deque
 from dataclasses import replace
-from queue import SimpleQueue
 
 import cv2
 import numpy as np
@@ -17,6 +18,7 @@ from convpipe.components.training.image_cache import SharedArray
 from convpipe.components.transforms.base import View
 
 NO_PIXELS = np.zeros(0)
+DIED = "A process of the data loader died, most likely for lack of memory. Set cluster.loaders lower, and run again."
 ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
@@ -35,28 +37,41 @@ class ReaderProcesses:
 
     def __init__(self, reader: BatchReader, processes: int, batch_size: int) -> None:
         self.concurrency = processes + 2  # so that a process finds its next batch waiting
-        self._buffers = SharedArray((self.concurrency, batch_size, *reader.modality.shape), reader.modality.dtype)
-        self._free = SimpleQueue[int]()
-        for number in range(self.concurrency):
-            self._free.put(number)
+        lent = self.concurrency + 4  # the batches that wait for the training, and those that it has
+        shape = self.concurrency + lent, batch_size, *reader.modality.shape
+        self._buffers = SharedArray(shape, reader.modality.dtype)
+        self._free = deque(range(shape[0]))  # a stack, so that few buffers are ever touched
+        self._loans = deque(range(lent))  # not a semaphore, since a finalizer may run while its lock is held
         self._pool = ProcessPoolExecutor(
             processes, initializer=_start, initargs=(reader, self._buffers, os.getpid()), env=ENVIRONMENT
         )
 
     def read(self, request: BatchRequest) -> tuple[np.ndarray, list[View]]:
-        """The views, with their images as one array too. Several threads may call it at once."""
-        number = self._free.get()
+        """The views, with their images as one array too. Up to `concurrency` threads may call it at once."""
+        number = self._free.pop()
         try:
             views = self._pool.submit(_read, request, number).result()
-            images = self._buffers.values[number, : len(views)].copy()
-        except BrokenProcessPool as error:
-            raise ConvpipeError(
-                "A process of the data loader died, most likely for lack of memory. Set cluster.loaders lower; "
-                "the same command then resumes."
-            ) from error
-        finally:
-            self._free.put(number)
+        except BaseException as error:
+            self._free.append(number)
+            if isinstance(error, BrokenProcessPool):
+                raise ConvpipeError(DIED) from error
+            raise
+        images = self._taken(number, len(views))
         return images, [replace(view, image=image) for view, image in zip(views, images, strict=True)]
+
+    def _taken(self, number: int, count: int) -> np.ndarray:
+        """The buffer itself, until nothing refers to it. A copy costs as much as half of the augmentation."""
+        images = np.asarray(self._buffers.values[number, :count].data)  # by this, its slices keep it alive
+        try:
+            weakref.finalize(images, self._give_back, number, self._loans.pop())
+        except IndexError:  # the caller keeps its batches
+            images = images.copy()
+            self._free.append(number)
+        return images
+
+    def _give_back(self, number: int, loan: int) -> None:
+        self._free.append(number)
+        self._loans.append(loan)
 
     def close(self) -> None:
         self._pool.shutdown()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from convpipe.components.training.checkpoint import ValidationResult
+from convpipe.components.training.history import ValidationResult
 
 
 class TensorBoardLog:

@@ -15,8 +15,8 @@ from convpipe.components.terminal import progress
 from convpipe.components.version import __version__
 
 COMMANDS = (
-    *("run", "init", "convert", "label", "review", "predict", "evaluate", "summary", "inspect", "filter"),
-    *("runs", "compare", "schedule", "rollback", "gc", "serve", "export", "compile", "stage", "doctor"),
+    *("run", "tune", "init", "convert", "label", "review", "predict", "evaluate", "summary", "inspect", "filter"),
+    *("runs", "compare", "push", "schedule", "rollback", "gc", "serve", "export", "compile", "stage", "doctor"),
 )
 
 app = typer.Typer(

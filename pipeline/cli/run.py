@@ -1,38 +1,49 @@
 from collections import Counter
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, TypeVar
 
 import typer
 
 from convpipe.components.errors import Refused
 from convpipe.components.tasks import task_named
 from convpipe.components.terminal import progress
-from convpipe.components.terminal.options import JsonOption, SetOption, WorkspaceOption
+from convpipe.components.terminal.options import JsonOption, NoPushOption, SetOption, TargetArgument, WorkspaceOption
 from convpipe.components.terminal.output import print_facts, print_json
 from convpipe.pipeline import api
 from convpipe.pipeline.config import parse_overrides
 from convpipe.pipeline.result import Result
 
+R = TypeVar("R", bound=Result)
+
 
 def run(
-    target: Annotated[
-        str, typer.Argument(metavar="TARGET", help="A YAML config, a folder, a file, sample:NAME or tfds:NAME.")
-    ],
+    target: TargetArgument,
     assignments: SetOption = None,
     workspace: WorkspaceOption = None,
     until: Annotated[str | None, typer.Option(metavar="STAGE", help="Stop after this stage.")] = None,
-    no_push: Annotated[bool, typer.Option("--no-push", help="Leave the serving folder as it is.")] = False,
+    no_push: NoPushOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Train, evaluate, export and push a model. Only what changed is run again."""
+    print_outcome(lambda: api.run(target, parse_overrides(assignments or []), workspace, until, not no_push), as_json)
+
+
+def print_outcome(work: Callable[[], R], as_json: bool, more: Callable[[R], None] | None = None) -> None:
+    """A run that the gate refuses is printed too. `more` adds to the text."""
+
+    def show(result: R) -> None:
+        if more and not as_json:
+            more(result)
+        print_result(result, as_json)
+
     try:
-        result = api.run(target, parse_overrides(assignments or []), workspace, until, not no_push)
+        show(work())
     except Refused as refusal:
-        print_result(refusal.result, as_json)
+        show(refusal.result)
         raise
     except KeyboardInterrupt:
         progress.say("Interrupted. The same command goes on from the last checkpoint.")
         raise
-    print_result(result, as_json)
 
 
 def print_result(result: Result, as_json: bool) -> None:

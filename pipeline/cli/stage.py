@@ -4,16 +4,14 @@ from typing import Annotated
 
 import typer
 
-from convpipe.components.errors import Damaged, InputError, Refused
+from convpipe.components.errors import InputError, Refused
 from convpipe.components.settings.yaml_text import parse_yaml
 from convpipe.components.terminal.options import JsonOption, SetOption, WorkspaceOption
 from convpipe.components.terminal.output import print_facts, print_json
-from convpipe.pipeline.artifacts import is_sound
 from convpipe.pipeline.cli.run import print_result
 from convpipe.pipeline.config import load_config, parse_overrides
 from convpipe.pipeline.freeze import freeze
-from convpipe.pipeline.keys import lineages
-from convpipe.pipeline.runner import execute
+from convpipe.pipeline.runner import check_earlier_stages, execute
 from convpipe.pipeline.runs import Run, find_run, newest_first
 from convpipe.pipeline.stages import STAGES, stage_named
 from convpipe.pipeline.workspace import Workspace
@@ -39,7 +37,7 @@ def stage(
         one, run = stage_named(name), _labelled(label, place) or find_run(label, place)
         place.create()
         run.stages = run.stages[: STAGES.index(one)]
-        _check_earlier_stages(run, STAGES.index(one), place)
+        check_earlier_stages(run, STAGES.index(one), place)
         try:
             result = execute(run, (one,), place, is_whole=one is STAGES[-1])
         except Refused as refusal:
@@ -64,18 +62,3 @@ def _frozen(config: str, assignments: list[str], label: str, workspace: Workspac
 
 def _labelled(label: str, workspace: Workspace) -> Run | None:
     return next((run for run in newest_first(workspace) if run.id.split("-", 3)[3:] == [label]), None)
-
-
-def _check_earlier_stages(run: Run, count: int, workspace: Workspace) -> None:
-    planned = lineages(run, workspace)
-    for earlier in STAGES[:count]:
-        key = run.key_of(earlier.name)
-        if key is None or not workspace.artifact(earlier.name, key).exists():
-            raise InputError(f"The run {run.id} has not done {earlier.name} yet. Do the stages in their order.")
-        if key == planned[earlier.name].key and not is_sound(workspace.artifact(earlier.name, key), workspace.packs):
-            raise Damaged(workspace.artifact(earlier.name, key), f"Do the stages again, from {earlier.name} on.")
-        if key != planned[earlier.name].key:
-            raise InputError(
-                f"The run {run.id} did {earlier.name} with other versions of convpipe or its libraries than are here. "
-                "Build the images of all steps from one checkout."
-            )

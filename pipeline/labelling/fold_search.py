@@ -1,6 +1,5 @@
 """Label errors among the training images, for a task that has no probe: each half is judged by a model of the other."""
 
-import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,6 +16,7 @@ from convpipe.components.tasks import task_named
 from convpipe.components.tasks.base.evaluator import EvalSet
 from convpipe.components.tasks.base.spec import ModelSpec
 from convpipe.components.terminal import progress
+from convpipe.components.training.history import HISTORY, History
 from convpipe.pipeline.runs import Run
 from convpipe.pipeline.workspace import Workspace
 
@@ -52,7 +52,7 @@ def search_folds(run: Run, workspace: Workspace) -> list[Finding]:
             examples, workspace.packs
         )
 
-    steps = max(1, round(STEP_SHARE * json.loads((inputs["train"] / "history.json").read_bytes())["steps"]))
+    steps = max(1, round(STEP_SHARE * read_json(inputs["train"] / HISTORY, History).steps))
     settings = run.config.train.model_copy(
         update={"steps": steps, "epochs": None, "minutes": None, "tensorboard": False}
     )

@@ -8,7 +8,7 @@ import os
 import sys
 
 
-def round_like_tf32(module, name):
+def round_like_tf32(module, name, operands):
     import tensorflow as tf
 
     original = getattr(module, name)
@@ -20,7 +20,11 @@ def round_like_tf32(module, name):
         ten_bits = tf.bitcast(tf.bitwise.bitwise_and(tf.bitcast(x, tf.int32) + 2**12, -(2**13)), tf.float32)
         return x + tf.stop_gradient(ten_bits - x)
 
-    setattr(module, name, lambda a, b, *more, **options: original(rounded(a), rounded(b), *more, **options))
+    def call(*given, **named):
+        named |= {key: rounded(named[key]) for key in operands if key in named}
+        return original(*map(rounded, given[:2]), *given[2:], **named)
+
+    setattr(module, name, call)
 
 
 def without_gpu_kernel(graph):
@@ -62,8 +66,8 @@ def emulate():
     start_tensorflow.cache_clear()
     if "EMULATED_TF32" in os.environ:
         tf.config.experimental.enable_tensor_float_32_execution = lambda enabled: None
-    round_like_tf32(gen_nn_ops, "conv2d")
-    round_like_tf32(gen_math_ops, "mat_mul")
+    round_like_tf32(gen_nn_ops, "conv2d", ("input", "filter"))
+    round_like_tf32(gen_math_ops, "mat_mul", ("a", "b"))
 
     distribution_for, take_step = hardware.distribution_for, TrainStep.__call__
     hardware.distribution_for = lambda device, *others: distribution_for("cpu", *others)

@@ -64,7 +64,7 @@ def _agree(first: Example, second: Example) -> bool:
 def _sameness(example: Example, other: Example) -> str:
     if example.name == other.name:
         return "It is listed twice"
-    return f"The same image as {other.name}" + (
+    return f"The same {example.record.modality} as {other.name}" + (
         "" if example.record.id == other.record.id else " (resized or re-encoded)"
     )
 

@@ -5,16 +5,15 @@ from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 
 from convpipe.components.data.examples import Example
-from convpipe.components.metrics.comparison import Difference, Scorecard, compare
+from convpipe.components.metrics.comparison import RISK, Difference, Scorecard, compare
 from convpipe.components.tasks.base.evaluator import EvalSet
 from convpipe.components.tasks.base.task import Task
 from convpipe.components.terminal.progress import counted
 
-# A version that was lucky on the test images stays in service for longer, so equal models meet such ones most.
-RISK = 0.01  # of refusing an equal model on one overall figure of one comparison
 CLASS_RISK = 0.005  # on any of the classes
 MOST_TAKEN = 0.5  # the share of an old class's figure that new classes may take
 LEAST_LEFT = 0.5  # the share of a test split that must be left to compare on
+NAMED = 6  # of the figures that are worse
 MOST_RIVALS = 3  # each costs a pass over its test images
 
 
@@ -38,19 +37,29 @@ class Comparison:
     basis: str  # on which examples and labels
     differences: list[Difference]  # none, if too few examples are fit for it
     left: str = "too few"  # how many are
+    count: int = 0  # of the examples
+    noun: str = "image"
+
+    def count_for(self, one: Difference) -> int:
+        return one.examples if one.figure.of_class else self.count
+
+    def sentence(self, one: Difference) -> str:
+        return (
+            f"{one.figure} is {one.after:.3f}, against {one.before:.3f} for version {self.version}, on "
+            f"{counted(self.count_for(one), self.noun)} of {self.basis}"
+        )
 
     def objections(self) -> Iterator[str]:
         if not self.differences:
             yield (
-                f"it cannot be compared with version {self.version} on {self.basis}: {self.left} are in this "
-                "workspace, new to both models and of a class of both."
+                f"it cannot be compared with version {self.version} on {self.basis}: {self.left} {self.noun}s are in "
+                "this workspace, new to both models and of a class of both."
             )
-        for one in self.differences:
-            if one.is_worse:
-                yield (
-                    f"{one.figure} is {one.after:.3f}, against {one.before:.3f} for version {self.version}, on "
-                    f"{self.basis} ({one.examples:,}). Noise explains a drop of {one.detectable:.3f} at most."
-                )
+        if worse := [one for one in self.differences if one.is_worse]:
+            others = ", ".join(str(one.figure) for one in worse[1:NAMED])
+            others += f" and {len(worse) - NAMED:,} more" if len(worse) > NAMED else ""
+            also = f" Also lower: {others}." if others else ""
+            yield f"{self.sentence(worse[0])}. Chance explains a drop of {worse[0].detectable:.3f} at most.{also}"
 
 
 @dataclass(frozen=True)
@@ -70,11 +79,22 @@ def judge(
         own, *relabelled = _on_its_examples(task, candidate, rival, pushes)
         comparisons += [own, *relabelled]
         owns.append(own)
-    objections = [objection for comparison in comparisons for objection in comparison.objections()]
+    if candidate.tested_on:
+        comparisons = [replace(one, noun=candidate.tested_on[0].record.modality) for one in comparisons]
+    objections = [objection for comparison in distinct(comparisons) for objection in comparison.objections()]
     if serving and (lost := [name for name in serving.classes if name not in candidate.classes]):
         names = ", ".join(f"'{name}'" for name in lost[:5]) + (", ..." if len(lost) > 5 else "")
         objections.insert(0, f"it lacks {counted(len(lost), 'class')} that version {serving.version} knows: {names}.")
     return Verdict(comparisons, objections, _next_best(candidate, best, owns))
+
+
+def distinct(comparisons: Sequence[Comparison]) -> list[Comparison]:
+    """While the test split is unchanged, the version in service is compared twice to the same figures."""
+    kept: dict[object, Comparison] = {}
+    for one in comparisons:
+        figures = tuple((own.figure, own.before, own.after, own.is_worse) for own in one.differences)
+        kept.setdefault((one.version, figures or one.basis), one)
+    return list(kept.values())
 
 
 def _next_best(candidate: Contender, rivals: Sequence[Contender], comparisons: Sequence[Comparison]) -> list[int]:
@@ -100,10 +120,10 @@ def _next_best(candidate: Contender, rivals: Sequence[Contender], comparisons: S
 
 def _on_current_examples(task: Task, candidate: Contender, serving: Contender) -> Iterator[Comparison]:
     examples, shared = serving.unseen(candidate.tested_on), _shared_classes(candidate, serving)
-    basis = "the current test images"
+    basis = "the current test split"
     left, total = (len(task.labels.restrict(some, shared)) for some in (examples, candidate.tested_on))
     if candidate.out_of_fold:
-        basis, total = "the current images, out of fold", min(total, len(serving.tested_on))
+        basis, total = "the current data, out of fold", min(total, len(serving.tested_on))
     if candidate.out_of_fold and serving.out_of_fold:
         # On a new photo of a scene that it knows, the whole model in service would beat any fold.
         examples = [example for example in examples if example.record.id in serving.out_of_fold] or examples
@@ -111,7 +131,7 @@ def _on_current_examples(task: Task, candidate: Contender, serving: Contender) -
         yield Comparison(serving.version, basis, [], f"only {left:,} of {total:,}")
         return
     cards = [_scorecard(task, one, examples, shared) for one in (serving, candidate)]
-    yield Comparison(serving.version, basis, _differences(cards, RISK, CLASS_RISK))
+    yield Comparison(serving.version, basis, _differences(cards, RISK, CLASS_RISK), count=left)
     if shared != candidate.classes and examples:
         cards = [_scorecard(task, one, examples, candidate.classes) for one in (serving, candidate)]
         # Any new class costs the old ones a few images, which the version in service cannot lose to it.
@@ -119,7 +139,9 @@ def _on_current_examples(task: Task, candidate: Contender, serving: Contender) -
             replace(one, detectable=max(one.detectable, MOST_TAKEN * one.before)) if one.figure.of_class else one
             for one in _differences(cards, RISK, CLASS_RISK)
         ]
-        yield Comparison(serving.version, "the current test images, new classes included", differences)
+        yield Comparison(
+            serving.version, "the current test split, with the new classes", differences, count=len(examples)
+        )
 
 
 def _on_its_examples(task: Task, candidate: Contender, rival: Contender, pushes: int) -> Iterator[Comparison]:
@@ -128,7 +150,7 @@ def _on_its_examples(task: Task, candidate: Contender, rival: Contender, pushes:
     shared = _shared_classes(candidate, rival)
     then = task.labels.restrict(candidate.unseen(rival.tested_on), shared)
     basis, total = (
-        "that version's test images and labels",
+        "that version's test split, with its labels",
         len(task.labels.restrict(rival.tested_on, shared)) + rival.lost,
     )
     # Small classes give their test images back to training as they grow, so a split that was outgrown may be thin.
@@ -137,17 +159,17 @@ def _on_its_examples(task: Task, candidate: Contender, rival: Contender, pushes:
         yield Comparison(rival.version, basis, [], f"only {len(then):,} of {total:,}")
         return
     cards = [_scorecard(task, one, then, shared) for one in (rival, candidate)]
-    yield Comparison(rival.version, basis, _differences(cards, risk, class_risk))
+    yield Comparison(rival.version, basis, _differences(cards, risk, class_risk), count=len(then))
 
     # A warm start can hardly have moved, and then still passes that comparison although the labels are ruined.
     labels = {example.record.id: example.labels for example in task.labels.restrict(candidate.tested_on, shared)}
     then = [example for example in then if example.record.id in labels]
     now = [replace(example, labels=labels[example.record.id]) for example in then]
     if changed := sum(old != new for old, new in zip(then, now, strict=True)):
-        basis = f"their shared test images, {changed:,} of them relabelled, each by its own labels"
+        basis = f"both test splits, {changed:,} of them relabelled, each model by its own labels"
         cards = [_scorecard(task, rival, then, shared), _scorecard(task, candidate, now, shared)]
         if differences := _differences(cards, risk):
-            yield Comparison(rival.version, basis, differences)
+            yield Comparison(rival.version, basis, differences, count=len(then))
 
 
 def _shared_classes(candidate: Contender, other: Contender) -> list[str]:

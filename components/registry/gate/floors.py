@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from convpipe.components.figures.blocks import Table, marked, table
 from convpipe.components.inference.manifest import Manifest
 from convpipe.components.metrics.comparison import MetricKey
 from convpipe.components.registry.settings import EVERY_CLASS, Floors
@@ -32,3 +33,14 @@ def measured_floors(manifest: Manifest, floors: Floors) -> Iterator[tuple[Metric
         for name, least in (for_all | floor).items():
             if name != EVERY_CLASS:
                 yield MetricKey(metric, name), least, values.get(name)
+
+
+def describe_floors(manifest: Manifest, floors: Floors, ceilings: dict[str, float]) -> Table:
+    rows = [
+        (str(figure), f"at least {least:g}", value, value is not None and value >= least)
+        for figure, least, value in measured_floors(manifest, floors)
+    ]
+    for name, most in ceilings.items():
+        rows.append((name, f"at most {most:g}", value := manifest.metrics.get(name, math.nan), value <= most))
+    listed = table("Floors", ["figure", "must be", "this model"], [row[:3] for row in rows], folded=len(rows) > 30)
+    return marked(listed, ["" if holds else "failed" for *_, holds in rows])

@@ -22,7 +22,7 @@ def lower_on_validation(task: Task, candidate: Contender, serving: Contender, ex
         return []
     return [
         f"its validation {metrics.monitor} is {after:.4f}, against {before:.4f} for version {serving.version}, "
-        "on the same images and labels."
+        "on the same data."
     ]
 
 

@@ -15,6 +15,7 @@ class CrossValidation:
     splits: list[Split]  # the held-out splits that joined the training split
     logits: dict[str, list[float]]  # by content id
     folds: dict[str, int]
+    score: float | None = None  # of those logits, by the metric that picks checkpoints
 
     def covers(self, example: Example) -> bool:
         return example.record.id in self.logits

@@ -1,8 +1,8 @@
 """How good a model's predictions are."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -26,6 +26,11 @@ class EvalSet(Generic[P]):
     classes: list[str]
     calibration: Calibration
 
+    @property
+    def noun(self) -> str:
+        """What an example is: "image", "signal" or "volume"."""
+        return self.examples[0].record.modality
+
     def subset(self, numbers: Sequence[int]) -> Self:
         examples, predictions = [self.examples[n] for n in numbers], [self.predictions[n] for n in numbers]
         return replace(self, examples=examples, predictions=predictions)
@@ -41,6 +46,8 @@ class MetricSet:
     lower_is_better: tuple[str, ...] = ()  # `push.max` may name these
     by_class: tuple[str, ...] = ()  # `push.min` may name these for a class
     optional: tuple[str, ...] = ()  # printed after the headline if a setting asked for them
+    ranks_classes: str | None = None  # the one of `by_class` that tells which classes are weak
+    meanings: Mapping[str, str] = field(default_factory=dict)  # for the report, each in a few words
 
     def signed(self, name: str, value: float) -> float:
         """The value with the sign that makes more better."""

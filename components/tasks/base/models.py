@@ -12,6 +12,7 @@ from convpipe.components.errors import InputError, require_known
 from convpipe.components.models import FIXED, architecture_named, is_architecture, require_architecture
 from convpipe.components.models.settings import ModelSettings
 from convpipe.components.settings import Settings
+from convpipe.components.settings.experiments import Space
 from convpipe.components.tasks.base.spec import Details, ModelSpec
 from convpipe.components.tasks.base.task import Part
 
@@ -74,6 +75,10 @@ class ModelFactory(ABC):
     def choose(self, settings: ModelSettings, examples: Sequence[Example], trials: Trials) -> ModelSettings:
         """Fill in more of the settings, by trying networks on the training examples."""
         return settings
+
+    def search_space(self, spec: ModelSpec, is_frozen: bool) -> Space:
+        """What `tune` tries under `model`, around this spec. The first of each list of choices is its first guess."""
+        return {}
 
     def default_spec(
         self,

@@ -26,3 +26,9 @@ def grid_size(settings: ModelSettings, examples: Sequence[Example], long_side: f
 def usual_long_side(examples: Sequence[Example], device: str) -> float:
     """The default long side of the input, for images that one object fills much of."""
     return float(np.clip(np.median(image_sizes(examples).max(axis=1)), 3 * STEP, 256 if device == "cpu" else 384))
+
+
+def scaled_sizes(size: tuple[int, ...], scales: Sequence[float] = (1, 0.8, 1.25), step: int = STEP) -> list[list[int]]:
+    """Input sizes of about the same shape, for `tune`."""
+    scaled = (size if scale == 1 else [step * max(2, round(scale * side / step)) for side in size] for scale in scales)
+    return list(map(list, dict.fromkeys(map(tuple, scaled))))

@@ -25,8 +25,19 @@ class ClassEvaluator(Evaluator[Classification]):
         headline=("accuracy", "balanced_accuracy"),
         monitor="balanced_accuracy",
         higher_is_better=("accuracy", "balanced_accuracy", "top5_accuracy"),
+        lower_is_better=("log_loss", "calibration_error"),
         by_class=("precision", "recall"),
         optional=("asked_recall", "asked_precision"),
+        ranks_classes="recall",
+        meanings={
+            "accuracy": "the share of right answers",
+            "balanced_accuracy": "the accuracy if all classes were equally common",
+            "top5_accuracy": "how often the true class is among the five likeliest",
+            "log_loss": "it grows with confident mistakes; lower is better",
+            "calibration_error": "how far a score is from the chance of being right; lower is better",
+            "asked_recall": "the share found of the classes in evaluate.recall",
+            "asked_precision": "the share of right answers among those that name such a class",
+        },
     )
 
     def measure(self, eval_set: EvalSet[Classification]) -> Metrics:
@@ -46,7 +57,7 @@ class ClassEvaluator(Evaluator[Classification]):
         scores = Scores.of(eval_set)
         intervals, metrics = bootstrap(scores.metrics, len(scores.truth)), scores.metrics()
         counts = np.unique(scores.truth, return_counts=True)[1]
-        worth = {"accuracy": counts.sum(), "balanced_accuracy": len(counts) ** 2 / np.sum(1 / counts)}  # in examples
+        worth = {"accuracy": counts.sum(), "balanced_accuracy": classification.effective_count(counts)}
         return intervals | {name: wilson(metrics[name], float(count)) for name, count in worth.items()}
 
     def scorecard(self, eval_set: EvalSet[Classification], classes: list[str]) -> Scorecard:

@@ -9,9 +9,11 @@ from convpipe.components.data.classes import images_by_class
 from convpipe.components.data.examples import Example, image_sizes
 from convpipe.components.models import FIXED, architecture_named, require_architecture
 from convpipe.components.models.settings import ModelSettings
+from convpipe.components.settings.experiments import Space
 from convpipe.components.tasks.base.models import Method, ModelFactory, Trials, weights_origin
+from convpipe.components.tasks.base.sizing import scaled_sizes
 from convpipe.components.tasks.base.spec import Details, ModelSpec
-from convpipe.components.tasks.classify.choice import choose_network
+from convpipe.components.tasks.classify.choice import BOTH, QUICK, choose_network
 
 THUMBNAIL = 48  # up to this side there is too little detail for ImageNet features to be worth their time
 MOST_ELONGATED = 8
@@ -69,6 +71,17 @@ class Classifiers(ModelFactory):
                 class_counts=[counts[one] for one in classes], frozen=name.startswith("dinov2") and weights != "none"
             ),
         )
+
+    def search_space(self, spec: ModelSpec, is_frozen: bool) -> Space:
+        if spec.modality != "image" or not spec.pretrained:
+            return {}
+        step = architecture_named(spec.name).size_step
+        if not is_frozen or spec.name not in (QUICK, BOTH):
+            return {"model.name": [spec.name], "model.input_size": scaled_sizes(spec.input_size, step=step)}
+        choices = [
+            {"name": spec.name, "input_size": size} for size in scaled_sizes(spec.input_size, (1.4, 2, 0.75), step)
+        ]
+        return {"model": [*choices, {"name": QUICK if spec.name == BOTH else BOTH}]}
 
     def choose(self, settings: ModelSettings, examples: Sequence[Example], trials: Trials) -> ModelSettings:
         first, side = examples[0].record, np.median(image_sizes(examples), axis=0).prod() ** 0.5

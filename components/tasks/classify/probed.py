@@ -60,7 +60,7 @@ class ProbedObjective(Objective[N]):
         (scale, shift), ids = self.to_logits(probe, examples), [example.record.id for example in examples]
         columns = (scale * probe.out_of_fold + shift).round(4), probe.folds
         logits, folds = (dict(zip(ids, values.tolist(), strict=True)) for values in columns)
-        return CrossValidation(pooled, logits, folds)
+        return CrossValidation(pooled, logits, folds, float(probe.score))
 
     def _pooled_splits(self, index: Index, probe: Probe, vectors: VectorFeatures) -> list[Split]:
         """The splits that we drew, if they are too small or too like the training images to give honest figures."""

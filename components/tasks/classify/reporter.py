@@ -24,6 +24,7 @@ from convpipe.components.figures import charts
 from convpipe.components.figures.blocks import Block, PictureGrid, Table, picture, table
 from convpipe.components.figures.confusion import confusion_table
 from convpipe.components.metrics import classification
+from convpipe.components.tasks.base.class_table import class_table
 from convpipe.components.tasks.base.evaluator import EvalSet
 from convpipe.components.tasks.classify.scores import Scores
 
@@ -59,7 +60,7 @@ class ClassReporter(Reporter[Classification]):
         scores = Scores.of(eval_set)
         confusion = classification.confusion_matrix(scores.truth, scores.predicted, len(eval_set.classes))
         return [
-            _by_class(confusion, eval_set.classes),
+            _by_class(confusion, eval_set),
             confusion_table(confusion, eval_set.classes),
             _decisions(scores, eval_set),
             _calibration(scores),
@@ -74,10 +75,12 @@ class ClassReporter(Reporter[Classification]):
         return attention_on_mistakes(network, model, eval_set, packs)
 
 
-def _by_class(confusion: np.ndarray, classes: list[str]) -> Table:
+def _by_class(confusion: np.ndarray, eval_set: EvalSet[Classification]) -> Table:
     precision, recall = classification.precision_recall(confusion)
-    rows = zip(classes, confusion.sum(axis=1).tolist(), precision, recall, strict=True)
-    return table("By class", ["class", "images", "precision", "recall"], rows, folded=len(classes) > 30)
+    rows = list(zip(eval_set.classes, confusion.sum(axis=1).tolist(), precision, recall, strict=True))
+    caption = "Precision is the share of right answers among those that name a class; recall, the share of it found."
+    recalls = {name: own for name, count, _, own in rows if count}
+    return class_table(["class", f"{eval_set.noun}s", "precision", "recall"], rows, recalls, caption)
 
 
 def _decisions(scores: Scores, eval_set: EvalSet[Classification]) -> Table:
@@ -86,6 +89,7 @@ def _decisions(scores: Scores, eval_set: EvalSet[Classification]) -> Table:
     rows += [[f"threshold of {eval_set.classes[number]}", thresholds[number]] for number in scores.asked]
     rows += [[f"offset of {eval_set.classes[number]}", offsets[number]] for number in np.flatnonzero(offsets)]
     caption = "The classes are imbalanced, so scores are those for equally common classes." if offsets.any() else ""
+    caption = f"Logits are divided by the temperature, so that a score is the chance of being right. {caption}"
     return table("Chosen on the validation split", [], rows, caption, len(rows) > 30)
 
 

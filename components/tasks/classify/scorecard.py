@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from convpipe.components.metrics.classification import effective_count
 from convpipe.components.metrics.comparison import MetricKey, Scorecard
 from convpipe.components.tasks.base.evaluator import EvalSet
 from convpipe.components.tasks.classify.prediction import Classification
@@ -18,9 +19,8 @@ def scorecard(eval_set: EvalSet[Classification], classes: list[str]) -> Scorecar
         with np.errstate(invalid="ignore"):
             return np.concatenate([[np.nanmean(hits / totals), hits.sum() / totals.sum()], hits / totals])
 
-    # Every class weighs the same in balanced accuracy, so the small ones decide how many images it is worth.
     figures = {
-        MetricKey("balanced_accuracy"): round(len(counts) ** 2 / np.sum(1 / counts)),
+        MetricKey("balanced_accuracy"): round(effective_count(counts)),
         MetricKey("accuracy"): len(truth),
     }
     figures |= {MetricKey("recall", name): count for name, count in zip(names.tolist(), counts.tolist(), strict=True)}

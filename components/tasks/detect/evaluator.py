@@ -19,6 +19,7 @@ from convpipe.components.tasks.detect.scorecard import scorecard
 from convpipe.components.terminal import progress
 
 USUAL_THRESHOLD = 0.3
+SIZES = {"small": "under 32 x 32 px", "medium": "from 32 x 32 to 96 x 96 px", "large": "over 96 x 96 px"}
 
 
 class DetectionEvaluator(Evaluator[Detections]):
@@ -31,6 +32,19 @@ class DetectionEvaluator(Evaluator[Detections]):
             *("voc_ap", "voc11_ap", "precision", "recall"),
         ),
         by_class=("ap", "ap50", "precision", "recall"),
+        ranks_classes="ap50",
+        meanings={
+            "ap": "average precision, from loose to tight overlaps (IoU 0.5 to 0.95); 1 is perfect",
+            "ap50": "average precision, where a box is right if its overlap (IoU) is 0.5",
+            "ap75": "the same for tight boxes, with an IoU of 0.75",
+            **{f"ap_{size}": f"ap of the objects {area}" for size, area in SIZES.items()},
+            **{f"ar{n}": f"the share of objects found by the best {n} of each class's boxes" for n in (1, 10, 100)},
+            **{f"ar_{size}": f"ar100 of the objects {area}" for size, area in SIZES.items()},
+            "voc_ap": "ap50 as Pascal VOC computes it since 2010",
+            "voc11_ap": "ap50 as Pascal VOC computed it in 2007",
+            "precision": "the share of the served boxes that are right",
+            "recall": "the share of the objects that a served box finds",
+        },
     )
 
     def measure(self, eval_set: EvalSet[Detections]) -> Metrics:

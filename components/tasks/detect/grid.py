@@ -23,6 +23,7 @@ class Grid:
             sizes.append(own[anchor])
         self.starts = np.cumsum([0, *map(len, centres[:-1])])
         self.centres, self.sizes = np.concatenate(centres), np.concatenate(sizes)
+        self._centres_by_axis = np.ascontiguousarray(self.centres.T, np.float32)
         self.priors = convert_boxes(np.hstack([self.centres, self.sizes]), "cxcywh", "xyxy")
 
     def candidates(self, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -50,7 +51,8 @@ class Grid:
 
     def inside(self, boxes: np.ndarray) -> np.ndarray:
         """For each slot, whether its centre is in any of the boxes."""
-        covered = np.zeros(len(self.centres), bool)
-        for box in boxes:
-            covered |= ((self.centres >= box[:2]) & (self.centres <= box[2:])).all(axis=1)
+        xs, ys = self._centres_by_axis
+        covered = np.zeros(len(xs), bool)
+        for x0, y0, x1, y1 in boxes:
+            covered |= (xs >= x0) & (xs <= x1) & (ys >= y0) & (ys <= y1)
         return covered

@@ -10,8 +10,9 @@ from convpipe.components.data.examples import Box, Example, Finding, image_sizes
 from convpipe.components.errors import InputError
 from convpipe.components.models.settings import ModelSettings
 from convpipe.components.ops.anchors import fit_anchors
+from convpipe.components.settings.experiments import Space
 from convpipe.components.tasks.base.models import Method, ModelFactory
-from convpipe.components.tasks.base.sizing import STEP, grid_size
+from convpipe.components.tasks.base.sizing import STEP, grid_size, scaled_sizes
 from convpipe.components.tasks.base.spec import Details, ModelSpec
 from convpipe.components.terminal.progress import counted
 
@@ -104,6 +105,10 @@ class Detectors(ModelFactory):
         elif settings.name in WITH_ANCHORS:
             details = AnchorDetails(**dict(details), anchors=fit_anchors(sizes, ANCHORS).round(1).tolist())
         return self.default_spec(settings, device, size, classes, details)
+
+    def search_space(self, spec: ModelSpec, is_frozen: bool) -> Space:
+        has_tiles = spec.details.as_type(DetectorDetails).trains_on_tiles  # other sizes would validate on other tiles
+        return {} if has_tiles else {"model.input_size": scaled_sizes(spec.input_size)}
 
     def findings(self, spec: ModelSpec, examples: Sequence[Example]) -> list[Finding]:
         findings, details = [], spec.details.as_type(DetectorDetails)

@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from convpipe.components.data.examples import Example, image_sizes
+from convpipe.components.metrics.values import Metrics
+from convpipe.components.tasks.base.class_table import class_table
 from convpipe.components.tasks.base.evaluator import EvalSet
 from convpipe.components.tasks.base.reporter import Reporter, Suspect
 from convpipe.components.tasks.detect.prediction import Detections
@@ -33,6 +39,19 @@ CURVES_SHOWN = 8
 
 class DetectionReporter(Reporter[Detections]):
     finds_suspects = True
+
+    def baselines(self, training: Sequence[Example], eval_set: EvalSet[Detections]) -> dict[str, Metrics]:
+        shares = defaultdict(list)
+        for example in training:
+            for box in example.labels.boxes:
+                shares[box.name].append(np.divide(box.corners, [example.record.width, example.record.height] * 2))
+        usual, count = np.array([np.median(own, axis=0) for own in shares.values()]), len(shares)
+        predictions = [
+            Detections(usual * np.tile(size[::-1], 2), np.ones(count), list(shares), count, count)
+            for size in image_sizes(eval_set.examples)
+        ]
+        metrics = Results(replace(eval_set, predictions=predictions)).metrics()
+        return {"always the median box of each class": {name: metrics[name] for name in ("ap", "ap50")}}
 
     def suspects(self, eval_set: EvalSet[Detections]) -> list[Suspect]:
         # Easy data gets a high threshold, which a fold's shorter training does not reach.
@@ -67,14 +86,14 @@ class DetectionReporter(Reporter[Detections]):
 
 
 def _by_class(results: Results) -> Table:
-    figures, objects = results.by_class().values(), results.errors.confusion.sum(axis=1).tolist()
+    figures, objects = results.by_class(), results.errors.confusion.sum(axis=1).tolist()
     names = [(results.eval_set.classes[number], objects[number]) for number in results.matches.classes]
-    rows = [[name, count, *(values[name] for values in figures)] for name, count in names]
+    rows = [[name, count, *(values[name] for values in figures.values())] for name, count in names]
     threshold = results.eval_set.calibration["threshold"]
     caption = f"Precision and recall are at an IoU of 0.5 and the threshold chosen on validation, {threshold:.3f}."
     if results.most != coco.MOST:
         caption += " An image has over 100 objects of a class, so AP counts all boxes, not COCO's best 100."
-    return table("By class", ["class", "objects", "AP", "AP50", "precision", "recall"], rows, caption, len(rows) > 30)
+    return class_table(["class", "objects", *figures], rows, figures["ap50"], caption)
 
 
 def _curves(results: Results, curves: np.ndarray) -> PictureGrid:
@@ -89,7 +108,8 @@ def _curves(results: Results, curves: np.ndarray) -> PictureGrid:
 
 def _worst_images(results: Results, packs: Packs) -> PictureGrid:
     classes, pictures = results.eval_set.classes, []
-    for number in np.argsort(-results.errors.by_image, kind="stable")[:IMAGES_SHOWN]:
+    wrong = np.count_nonzero(results.errors.by_image)
+    for number in np.argsort(-results.errors.by_image, kind="stable")[: min(wrong, IMAGES_SHOWN)]:
         example = results.eval_set.examples[number]
         image = packs.thumbnail(example.record, 400)
         halves = []
@@ -108,4 +128,5 @@ def _worst_images(results: Results, packs: Packs) -> PictureGrid:
             )
         caption = f"{counted(results.errors.by_image[number], 'error')} in {example.name}"
         pictures.append(picture(side_by_side(*halves), caption))
-    return PictureGrid("Worst images", pictures, "The labels on the left, the model's boxes on the right.", 510)
+    caption = "The labels on the left, the model's boxes on the right." if wrong else "No image has an error."
+    return PictureGrid("Worst images", pictures, caption, 510)

@@ -56,8 +56,9 @@ def yolo_losses(
     """`boxes` is [batch, slots, 4] and `logits` is [batch, slots, classes]; `YoloObjective.targets` gives the rest."""
     count, classes = logits.shape[1:]
     real = tf.where(targets["classes"] >= 0)  # (image, box) of all that is not padding
-    truth, labels, slots, eligible, reserved = (
-        tf.gather_nd(targets[name], real) for name in ("boxes", "classes", "slots", "eligible", "reserved")
+    truth, labels, slots = (tf.gather_nd(targets[name], real) for name in ("boxes", "classes", "slots"))
+    eligible, reserved = (  # a GPU gathers no booleans
+        tf.gather_nd(tf.cast(targets[name], tf.float32), real) > 0 for name in ("eligible", "reserved")
     )
     slots += tf.cast(real[:, :1], tf.int32) * count
     cells = slots * classes + labels[:, None]

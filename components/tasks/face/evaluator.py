@@ -27,6 +27,16 @@ class VerificationEvaluator(Evaluator[Embedding]):
         monitor="auc",
         higher_is_better=("auc", "tar_at_1_in_100", "tar_at_1_in_1000", "rank1", "true_accepts"),
         lower_is_better=("eer", "false_accepts"),
+        meanings={
+            "auc": "how often a pair of one identity is more alike than a pair of two",
+            "eer": "the error rate where false accepts equal false rejects; lower is better",
+            "tar_at_1_in_100": "the share of true pairs accepted, if 1 false pair in 100 is",
+            "tar_at_1_in_1000": "the same, if 1 false pair in 1,000 is",
+            "rank1": "how often one enrolled photo of each identity names the right one",
+            "true_accepts": "the share of true pairs that the export's threshold accepts",
+            "false_accepts": "the share of false pairs that it accepts; lower is better",
+            "spread": "the mean squared distance of two identities; about 2 is sound",
+        },
     )
 
     def measure(self, eval_set: EvalSet[Embedding]) -> Metrics:

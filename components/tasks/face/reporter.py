@@ -1,11 +1,15 @@
 """The report's pictures for identities."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from convpipe.components.data.examples import Example
 from convpipe.components.data.storage.packs import Packs
 from convpipe.components.figures import charts
 from convpipe.components.figures.blocks import Block, PictureGrid, picture, table
 from convpipe.components.figures.drawing import side_by_side
+from convpipe.components.metrics.values import Metrics
 from convpipe.components.tasks.base.evaluator import EvalSet
 from convpipe.components.tasks.base.reporter import Reporter
 from convpipe.components.tasks.face.evaluator import pairs_of
@@ -15,6 +19,9 @@ SHOWN = 8
 
 
 class FaceReporter(Reporter[Embedding]):
+    def baselines(self, training: Sequence[Example], eval_set: EvalSet[Embedding]) -> dict[str, Metrics]:
+        return {"guessing": {"auc": 0.5, "eer": 0.5}}
+
     def explain(self, eval_set: EvalSet[Embedding], packs: Packs) -> list[Block]:
         pairs = pairs_of(eval_set)
         rates, edges = np.linspace(0, 1, 201) ** 2, np.linspace(pairs.similarity.min() - 1e-3, 1, 41)

@@ -19,6 +19,13 @@ class LandmarkEvaluator(AveragedEvaluator[Keypoints]):
         higher_is_better=("pck", "error_curve_area", "presence_accuracy"),
         lower_is_better=("nme",),
         by_class=("pck",),
+        ranks_classes="pck",
+        meanings={
+            "nme": "a point's mean error, as a share of the object's size; lower is better",
+            "pck": f"the share of points within {NEAR:.0%} of the object's size",
+            "error_curve_area": f"the area under the error curve, up to an error of {NEAR}",
+            "presence_accuracy": "how often it is right about whether there is an object",
+        },
     )
 
     def values(self, eval_set: EvalSet[Keypoints]) -> Values:

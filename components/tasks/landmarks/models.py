@@ -7,8 +7,9 @@ import numpy as np
 
 from convpipe.components.data.examples import Example, Finding, image_sizes
 from convpipe.components.models.settings import ModelSettings
+from convpipe.components.settings.experiments import Space
 from convpipe.components.tasks.base.models import Method, ModelFactory
-from convpipe.components.tasks.base.sizing import grid_size, usual_long_side
+from convpipe.components.tasks.base.sizing import grid_size, scaled_sizes, usual_long_side
 from convpipe.components.tasks.base.spec import Details, ModelSpec
 from convpipe.components.tasks.landmarks.layout import mean_shape, partners_of
 
@@ -26,6 +27,9 @@ class LandmarkModels(ModelFactory):
             "convpipe.components.tasks.landmarks.objective:HeatmapObjective",
         )
     }
+
+    def search_space(self, spec: ModelSpec, is_frozen: bool) -> Space:
+        return {"model.input_size": scaled_sizes(spec.input_size)}
 
     def spec(self, settings: ModelSettings, examples: Sequence[Example], classes: list[str], device: str) -> ModelSpec:
         size = grid_size(settings, examples, usual_long_side(examples, device))

@@ -8,9 +8,10 @@ import numpy as np
 from convpipe.components.data.examples import Example, image_sizes
 from convpipe.components.data.storage.packs import Packs
 from convpipe.components.figures import charts
-from convpipe.components.figures.blocks import Block, PictureGrid, picture, table
+from convpipe.components.figures.blocks import Block, PictureGrid, picture
 from convpipe.components.figures.drawing import with_points
 from convpipe.components.metrics.values import Metrics
+from convpipe.components.tasks.base.class_table import class_table
 from convpipe.components.tasks.base.evaluator import EvalSet
 from convpipe.components.tasks.base.reporter import Reporter, Suspect
 from convpipe.components.tasks.landmarks.evaluator import NEAR, LandmarkEvaluator, point_errors
@@ -51,7 +52,10 @@ class LandmarkReporter(Reporter[Keypoints]):
             name: (limits, np.searchsorted(np.sort(own), limits, "right") / len(own)) for name, own in series.items()
         }
         curve = charts.lines(shares, "normalised error", "share within it")
-        rows = zip(eval_set.classes, errors.count(axis=0).tolist(), errors.mean(axis=0).tolist(), strict=True)
+        pck = LandmarkEvaluator().by_class(eval_set)["pck"]
+        columns = errors.count(axis=0).tolist(), errors.mean(axis=0).tolist(), map(pck.get, eval_set.classes)
+        rows = zip(eval_set.classes, *columns, strict=True)
+        worst = order[::-1][errors.filled(0).max(axis=1)[order[::-1]] > NEAR]
 
         def gallery(title: str, numbers: np.ndarray) -> PictureGrid:
             pictures = []
@@ -67,11 +71,12 @@ class LandmarkReporter(Reporter[Keypoints]):
                 image = with_points(image, places_of(example, eval_set.classes) * scale, "#00e060")
                 image = with_points(image, eval_set.predictions[number].points * scale, "#ff2020")
                 pictures.append(picture(image, f"nme {each[number]:.3f}\n{example.name}"))
-            return PictureGrid(title, pictures, "The labels are green, the model's points red.", 250)
+            caption = "The labels are green, the model's points red." if pictures else "No point is far off."
+            return PictureGrid(title, pictures, caption, 250)
 
         return [
             PictureGrid("Error curve", [curve], width=charts.WIDTH),
-            table("By point", ["point", "labels", "nme"], rows, folded=len(eval_set.classes) > 30),
+            class_table(["point", "labels", "nme", "pck"], rows, pck, ""),
             gallery("Typical images", order[max(0, len(order) // 2 - SHOWN // 4) :][: SHOWN // 2]),
-            gallery("Worst images", order[::-1][:SHOWN]),
+            gallery("Worst images", worst[:SHOWN]),
         ]

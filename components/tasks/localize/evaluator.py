@@ -21,6 +21,13 @@ class LocalizationEvaluator(AveragedEvaluator[Localization]):
         monitor="mean_iou",
         higher_is_better=("mean_iou", "iou_over_half", "presence_accuracy", "class_accuracy"),
         by_class=("mean_iou",),
+        ranks_classes="mean_iou",
+        meanings={
+            "mean_iou": "the overlap of the model's box with the true one; 1 is perfect",
+            "iou_over_half": "the share of boxes that overlap the true one by over a half",
+            "presence_accuracy": "how often it is right about whether there is an object",
+            "class_accuracy": "how often it names the right class",
+        },
     )
 
     def values(self, eval_set: EvalSet[Localization]) -> Values:

@@ -5,8 +5,9 @@ from typing import ClassVar
 
 from convpipe.components.data.examples import Example, Finding
 from convpipe.components.models.settings import ModelSettings
+from convpipe.components.settings.experiments import Space
 from convpipe.components.tasks.base.models import Method, ModelFactory
-from convpipe.components.tasks.base.sizing import grid_size, usual_long_side
+from convpipe.components.tasks.base.sizing import grid_size, scaled_sizes, usual_long_side
 from convpipe.components.tasks.base.spec import ModelSpec
 
 
@@ -17,6 +18,9 @@ class Locators(ModelFactory):
             "convpipe.components.tasks.localize.objective:LocatorObjective",
         )
     }
+
+    def search_space(self, spec: ModelSpec, is_frozen: bool) -> Space:
+        return {"model.input_size": scaled_sizes(spec.input_size)}
 
     def spec(self, settings: ModelSettings, examples: Sequence[Example], classes: list[str], device: str) -> ModelSpec:
         return self.default_spec(

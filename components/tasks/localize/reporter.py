@@ -10,12 +10,14 @@ from convpipe.components.figures.blocks import Block, PictureGrid, picture
 from convpipe.components.figures.drawing import COLOURS, with_boxes
 from convpipe.components.metrics.values import Metrics
 from convpipe.components.ops.boxes import iou
+from convpipe.components.tasks.base.class_table import class_table
 from convpipe.components.tasks.base.evaluator import EvalSet
 from convpipe.components.tasks.base.reporter import Reporter, Suspect
 from convpipe.components.tasks.localize.evaluator import LocalizationEvaluator, true_boxes
 from convpipe.components.tasks.localize.prediction import PRESENT, Localization
 
 SHOWN = 12
+LOOSE = 0.75  # the IoU below which a box is shown as an error
 
 
 class LocalizationReporter(Reporter[Localization]):
@@ -43,7 +45,7 @@ class LocalizationReporter(Reporter[Localization]):
     def explain(self, eval_set: EvalSet[Localization], packs: Packs) -> list[Block]:
         values, pictures = LocalizationEvaluator().values(eval_set), []
         overlaps = np.where(values["mean_iou"].mask, values["presence_accuracy"], values["mean_iou"])
-        for number in np.argsort(overlaps, kind="stable")[:SHOWN]:
+        for number in np.argsort(overlaps, kind="stable")[: min(SHOWN, np.sum(overlaps < LOOSE))]:
             example, found = eval_set.examples[number], eval_set.predictions[number].detections()
             image = packs.thumbnail(example.record, 400)
             scale = image.width / example.record.width
@@ -52,4 +54,9 @@ class LocalizationReporter(Reporter[Localization]):
             drawn = with_boxes(image, [([x * scale for x in box], text, colour) for box, text, colour in boxes])
             truth = [f"{box.name}, IoU {overlaps[number]:.2f}" for box in example.labels.boxes] or ["no object"]
             pictures.append(picture(drawn, f"{truth[0]}\n{example.name}"))
-        return [PictureGrid("Worst images", pictures, "The label is green, the model's box red.", 250)]
+        caption = "The label is green, the model's box red." if pictures else f"No box has an IoU under {LOOSE}."
+        each = LocalizationEvaluator().by_class(eval_set)["mean_iou"]
+        return [
+            class_table(["class", "mean_iou"], each.items(), each, ""),
+            PictureGrid("Worst images", pictures, caption, 250),
+        ]

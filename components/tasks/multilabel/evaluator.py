@@ -64,7 +64,15 @@ class TagEvaluator(Evaluator[Tags]):
         headline=("mean_ap", "f1"),
         monitor="mean_ap",
         higher_is_better=("mean_ap", "f1", "exact_match"),
+        lower_is_better=("log_loss",),
         by_class=("ap", "precision", "recall", "f1"),
+        ranks_classes="ap",
+        meanings={
+            "mean_ap": "how well the scores rank the images that have a label first; 1 is perfect",
+            "f1": "precision and recall in one figure, as a mean over the labels",
+            "exact_match": "the share of answers in which every label is right",
+            "log_loss": "it grows with confident mistakes; lower is better",
+        },
     )
 
     def measure(self, eval_set: EvalSet[Tags]) -> Metrics:

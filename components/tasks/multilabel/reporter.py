@@ -6,13 +6,14 @@ import numpy as np
 
 from convpipe.components.data.examples import Example, Labels
 from convpipe.components.data.storage.packs import Packs
-from convpipe.components.figures.blocks import Block, PictureGrid, picture, table
+from convpipe.components.figures.blocks import Block, PictureGrid, picture
 from convpipe.components.metrics.values import Metrics
 from convpipe.components.modalities import thumbnail
+from convpipe.components.tasks.base.class_table import class_table
 from convpipe.components.tasks.base.evaluator import EvalSet
 from convpipe.components.tasks.base.reporter import Reporter, Suspect
 from convpipe.components.tasks.classify.probing import truth_of
-from convpipe.components.tasks.multilabel.evaluator import TagScores
+from convpipe.components.tasks.multilabel.evaluator import TagEvaluator, TagScores
 from convpipe.components.tasks.multilabel.prediction import Tags
 
 MISTAKES_SHOWN = 18
@@ -49,7 +50,10 @@ class TagReporter(Reporter[Tags]):
             [name, counts[n], *(own[n] if counts[n] else None for own in figures.values()), thresholds[n]]
             for n, name in enumerate(eval_set.classes)
         ]
-        caption = "Each threshold is chosen for F1 on the validation split."
+        caption = (
+            "Precision is the share of right answers among those that give a label; recall, the share of it found. "
+            "Each threshold is chosen for F1 on the validation split."
+        )
         errors = (np.abs(scores.truth - scores.probabilities) * (scores.truth != scores.predicted)).max(axis=1)
         wrong = np.argsort(-errors)[: np.count_nonzero(errors)].tolist()
         pictures = []
@@ -60,8 +64,15 @@ class TagReporter(Reporter[Tags]):
             )
             pictures.append(picture(thumbnail(example.record, packs, 224), text))
         return [
-            table("By label", ["label", "images", *figures, "threshold"], rows, caption, len(rows) > 30),
+            class_table(
+                ["label", f"{eval_set.noun}s", *figures, "threshold"],
+                rows,
+                TagEvaluator().by_class(eval_set)["ap"],
+                caption,
+            ),
             PictureGrid(
-                "Worst mistakes", pictures, f"{len(wrong):,} of {len(errors):,} images got a wrong or missing label."
+                "Worst mistakes",
+                pictures,
+                f"{len(wrong):,} of {len(errors):,} {eval_set.noun}s got a wrong or missing label.",
             ),
         ]

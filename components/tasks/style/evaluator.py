@@ -14,6 +14,11 @@ class StyleEvaluator(AveragedEvaluator[StylizedImage]):
         headline=("content_cost", "style_cost"),
         monitor="total_cost",
         lower_is_better=("total_cost", "content_cost", "style_cost"),
+        meanings={
+            "total_cost": "both costs and a term for noise; lower is better",
+            "content_cost": "how far the result is from the photo; lower is closer",
+            "style_cost": "how far its texture is from the painting's; lower is closer",
+        },
     )
 
     def values(self, eval_set: EvalSet[StylizedImage]) -> Values:

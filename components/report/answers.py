@@ -1,0 +1,76 @@
+"""The first screen of a report: a few questions, answered in words."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from convpipe.components.data.examples import Finding
+from convpipe.components.figures.blocks import Answer
+from convpipe.components.metrics.comparison import smallest_drop
+from convpipe.components.metrics.values import ClassMetrics, Intervals, Metrics
+from convpipe.components.metrics.weak_classes import RULE, weak_classes
+from convpipe.components.report.evaluation import interval_text
+from convpipe.components.report.findings import FINDINGS_SECTION
+from convpipe.components.tasks.base.evaluator import EvalSet
+from convpipe.components.tasks.base.task import Task
+from convpipe.components.terminal.progress import counted
+
+EVALUATION, NAMED = "Evaluation", 5
+
+
+def how_good(
+    task: Task, eval_set: EvalSet, basis: str, metrics: Metrics, intervals: Intervals, baselines: Mapping[str, Metrics]
+) -> Answer:
+    """`basis` names the examples, with {} for their noun."""
+    own = task.evaluator.metrics
+    name, interval = own.headline[0], interval_text(intervals, own.headline[0])
+    examples = f"{len(eval_set.examples):,} {basis.format(eval_set.noun + 's')}"
+    text = f"Its {name} is {metrics[name]:.3f} on {examples}" + (f" (95% interval: {interval})." if interval else ".")
+    beats_all = True
+    for title, figures in baselines.items():
+        if name in figures:
+            beats_all &= own.signed(name, metrics[name] - figures[name]) > 0
+            text += f" The baseline, {title}, gets {figures[name]:.3f}."
+    if not beats_all:
+        text += " The model is no better than that."
+    figure, drop = smallest_drop(task.evaluator.scorecard(eval_set, eval_set.classes))
+    text += f" With so many, the smallest detectable drop in {figure} is about {min(drop, 1):.2g}."
+    return Answer("How good is the model?", text, not beats_all, EVALUATION)
+
+
+def which_are_weak(task: Task, by_class: ClassMetrics) -> list[Answer]:
+    """Nothing, for a task without classes."""
+    metric, noun = task.evaluator.metrics.ranks_classes, task.labels.class_noun
+    if not (scores := by_class.get(metric or "")):
+        return []
+    question, weak = f"Which {counted(2, noun)[2:]} are weak?", weak_classes(scores)
+    if not weak:
+        lowest = min(scores, key=scores.__getitem__)
+        return [
+            Answer(question, f"None. The lowest {metric} is {scores[lowest]:.2f}, for '{lowest}'.", False, EVALUATION)
+        ]
+    names = ", ".join(f"'{name}' ({scores[name]:.2f})" for name in weak[:NAMED])
+    more = f" and {len(weak) - NAMED:,} more" if len(weak) > NAMED else ""
+    text = f"{len(weak):,} of {len(scores):,}: {names}{more}. Their {metric} is {RULE}."
+    return [Answer(question, text, True, EVALUATION)]
+
+
+def what_to_fix(findings: Sequence[Finding], located: Sequence[Mapping[str, Any]]) -> Answer:
+    """`located` has the same findings, with paths that open."""
+    paths: dict[str, set[str]] = {}
+    for finding, place in zip(findings, located, strict=True):
+        if finding.path and (finding.kind != "class" or finding.other):  # a small class is no file's fault
+            paths.setdefault(finding.kind, set()).add(place["path"])
+    suspects, faulty = paths.pop("suspect", set()), set[str]().union(*paths.values())
+    text = "None."
+    if faulty:
+        kinds = ", ".join(f"{len(own):,} {kind}" for kind, own in paths.items())
+        text = f"{counted(len(faulty), 'file')} in {_common_folder(faulty)}: {kinds}."
+    if suspects:
+        text += f" The model also doubts the labels of {counted(len(suspects), 'file')}; see `convpipe review`."
+    return Answer("Which files need fixing?", text, bool(faulty), FINDINGS_SECTION if findings else None)
+
+
+def _common_folder(paths: set[str]) -> str:
+    """By their text, since they may be URLs."""
+    return os.path.commonprefix(list(paths)).rpartition("/")[0] or "the data"  # noqa: RUF071

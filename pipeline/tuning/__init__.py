@@ -1,0 +1,1 @@
+"""`convpipe tune`: a search for better settings, by the validation split alone."""
