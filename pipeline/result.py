@@ -99,8 +99,9 @@ def _plain(labels: Labels) -> Any:
 
 def _page(run: Run, summaries: dict[str, Summary], located: list[dict[str, Any]], workspace: Workspace) -> Page:
     task = task_named(str(run.config.task))
-    sections: dict[str, list[Block]] = {FINDINGS_SECTION: []}
-    for stage in sorted(STAGES, key=lambda stage: stage.name not in ("evaluate", "push")):
+    first = [FINDINGS_SECTION, *(stage.title for stage in STAGES if stage.name in ("evaluate", "push"))]
+    sections: dict[str, list[Block]] = {title: [] for title in first}
+    for stage in STAGES:
         for block in summaries.get(stage.name, Summary()).blocks:
             sections.setdefault(block.section or stage.title, []).append(block)
     sections = {title: blocks for title, blocks in sections.items() if blocks} | {"Lineage": _lineage(run, workspace)}

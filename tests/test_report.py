@@ -75,17 +75,15 @@ def first_screen(report, width):
 
 def test_the_first_screen_of_a_good_model(classifier, detector):
     answers, end, cut_off = first_screen(classifier.report, 1400)
-    assert (
-        answers
-        == {
-            "How good is the model?": "Its accuracy is 1.000 on 7 test images (95% interval: 0.646 to 1.000). "
-            "The baseline, always answering 'green', gets 0.286. "
-            "With so many, the smallest detectable drop in balanced_accuracy is about 0.77.",  # Wilson's interval of 7 in 7; and 2.326 ** 2 / 7
-            "Which classes are weak?": "None. The lowest recall is 1.00, for 'blue'.",
-            "Which files need fixing?": "None.",
-            "Was it pushed?": f"Yes, as version 1 in {Path(classifier.pushed).parent}.",
-        }
-    )
+    # The interval is Wilson's for 7 in 7, and the drop is 2.326 ** 2 / 7.
+    assert answers == {
+        "How good is the model?": "Its accuracy is 1.000 on 7 test images (95% interval: 0.646 to 1.000). "
+        "The baseline, always answering 'green', gets 0.286. "
+        "With this many, the gate's smallest detectable drop in balanced_accuracy is about 0.77.",
+        "Which classes are weak?": "None. The lowest recall is 1.00, for 'blue'.",
+        "Which files need fixing?": "None.",
+        "Was it pushed?": f"Yes, as version 1 in {Path(classifier.pushed).parent}.",
+    }
     assert end < 844 and not cut_off
     answers, end, cut_off = first_screen(detector.report, 390)
     assert "always the median box of each class" in answers["How good is the model?"] and end < 844 and not cut_off
@@ -101,7 +99,8 @@ def test_the_first_screen_of_a_refused_model_on_faulty_data():
     report = refusal.value.result.report
     (answers, end, cut_off), text = first_screen(report, 390), Page(report).text
     assert re.match(r"[12] of 4: '(red|raccoon)' \(0\.", answers["Which classes are weak?"])
-    assert answers["Which files need fixing?"].startswith(f"4 files in {data}: 1 unreadable, 2 conflict, 1 class.")
+    kinds = "1 unreadable, 2 with conflicting labels, 1 with a likely typo in the class."
+    assert answers["Which files need fixing?"].startswith(f"4 files in {data}: {kinds}")
     assert answers["Was it pushed?"].startswith("Not pushed: accuracy is 0.") and text.count("Not pushed") == 1
     assert end < 844 and not cut_off
     assert text.count("with other labels") == 1 and "'racoon' (1 image) is likely a typo of 'raccoon' (30)" in text

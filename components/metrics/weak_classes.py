@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from statistics import fmean
 
 LEAST, GAP = 0.5, 0.1
-RULE = f"below {LEAST}, or {GAP} below the mean of the classes"
+RULE = f"below {LEAST}, or {GAP} below the mean"
 
 
 def weak_classes(scores: Mapping[str, float]) -> list[str]:

@@ -11,7 +11,7 @@ from convpipe.components.models.assembly import backbone_layers
 from convpipe.components.models.fusion import fused
 from convpipe.components.models.structure import is_map, output_of
 
-LEAST_CELLS = 16  # a coarser map shows no place
+LEAST_CELLS = 25  # a coarser map shows no place
 
 
 def grad_cam(model: keras.Model, inputs: np.ndarray, classes: Sequence[int]) -> np.ndarray | None:
@@ -23,16 +23,19 @@ def grad_cam(model: keras.Model, inputs: np.ndarray, classes: Sequence[int]) -> 
     maps = [output_of(layer) for layer in backbone_layers(model) if is_map(output_of(layer))]
     if len(maps) < 2:
         return None
-    fine = [one for one in maps[1:] if math.prod(one.shape[1:-1]) >= LEAST_CELLS]
-    both = fused(keras.Model(model.input, [(fine or maps)[-1], model.outputs[0]]))
+    # Where the last map is too coarse, those of the last finer size are added up: each alone is noisy.
+    size = [one.shape[1:-1] for one in maps if one is maps[1] or math.prod(one.shape[1:-1]) >= LEAST_CELLS][-1]
+    used = maps[-1:] if maps[-1].shape[1:-1] == size else [one for one in maps[1:] if one.shape[1:-1] == size]
+    both = fused(keras.Model(model.input, [model.outputs[0], *used]))
     inputs = tf.constant(np.concatenate([inputs, inputs[:1]]), tf.float32)  # never a lone one; see `fusion.fused`
     with tf.GradientTape(watch_accessed_variables=False) as tape:
         tape.watch(inputs)
-        features, logits = both(inputs, training=False)
+        logits, *features = both(inputs, training=False)
         count = logits.shape[-1]
         chosen = tf.reduce_sum(logits[:-1] * (tf.one_hot(list(classes), count) - (count > 1) / count))
-    places = tuple(range(1, features.ndim - 1))
-    heat = (tape.gradient(chosen, features) * features).numpy().sum(axis=-1)[:-1]
+    places = tuple(range(1, len(size) + 1))
+    gradients = tape.gradient(chosen, features, unconnected_gradients="zero")
+    heat = np.sum([tf.reduce_sum(x * dx, axis=-1) for x, dx in zip(features, gradients, strict=True)], axis=0)[:-1]
     # A class may win by its bias, with every place against it. Then the places that are least so are marked.
     heat -= np.where(heat.max(axis=places, keepdims=True) > 0, 0, heat.mean(axis=places, keepdims=True))
     return np.asarray(np.maximum(heat, 0) / np.maximum(heat.max(axis=places, keepdims=True), 1e-12))

@@ -16,6 +16,18 @@ from convpipe.components.tasks.base.task import Task
 from convpipe.components.terminal.progress import counted
 
 EVALUATION, NAMED = "Evaluation", 5
+IN_WORDS = {
+    "bad_box": "with a bad box",
+    "bad_point": "with bad points",
+    "class": "with a likely typo in the class",
+    "conflict": "with conflicting labels",
+    "correction": "with an outdated correction",
+    "duplicate": "duplicated",
+    "leak": "leaking between splits",
+    "orphan": "without a label or an image",
+    "several": "with several objects",
+    "small_box": "with too small a box",
+}
 
 
 def how_good(
@@ -34,7 +46,7 @@ def how_good(
     if not beats_all:
         text += " The model is no better than that."
     figure, drop = smallest_drop(task.evaluator.scorecard(eval_set, eval_set.classes))
-    text += f" With so many, the smallest detectable drop in {figure} is about {min(drop, 1):.2g}."
+    text += f" With this many, the gate's smallest detectable drop in {figure} is about {min(drop, 1):.2g}."
     return Answer("How good is the model?", text, not beats_all, EVALUATION)
 
 
@@ -51,7 +63,7 @@ def which_are_weak(task: Task, by_class: ClassMetrics) -> list[Answer]:
         ]
     names = ", ".join(f"'{name}' ({scores[name]:.2f})" for name in weak[:NAMED])
     more = f" and {len(weak) - NAMED:,} more" if len(weak) > NAMED else ""
-    text = f"{len(weak):,} of {len(scores):,}: {names}{more}. Their {metric} is {RULE}."
+    text = f"{len(weak):,} of {len(scores):,}: {names}{more}. Weak means that the {metric} is {RULE}."
     return [Answer(question, text, True, EVALUATION)]
 
 
@@ -62,12 +74,12 @@ def what_to_fix(findings: Sequence[Finding], located: Sequence[Mapping[str, Any]
         if finding.path and (finding.kind != "class" or finding.other):  # a small class is no file's fault
             paths.setdefault(finding.kind, set()).add(place["path"])
     suspects, faulty = paths.pop("suspect", set()), set[str]().union(*paths.values())
-    text = "None."
+    text = "None for certain." if suspects else "None."
     if faulty:
-        kinds = ", ".join(f"{len(own):,} {kind}" for kind, own in paths.items())
+        kinds = ", ".join(f"{len(own):,} {IN_WORDS.get(kind, kind)}" for kind, own in paths.items())
         text = f"{counted(len(faulty), 'file')} in {_common_folder(faulty)}: {kinds}."
     if suspects:
-        text += f" The model also doubts the labels of {counted(len(suspects), 'file')}; see `convpipe review`."
+        text += f" The model doubts the labels of {counted(len(suspects), 'file')}; see `convpipe review`."
     return Answer("Which files need fixing?", text, bool(faulty), FINDINGS_SECTION if findings else None)
 
 

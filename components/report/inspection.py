@@ -117,7 +117,7 @@ def _attention(subject: InspectedModel, values: np.ndarray, canvas: np.ndarray) 
         heats = grad_cam(subject.model, batch, [subject.classes.index(name) for name, _ in best])
         shown = _shrunk(subject.modality.picture(values)) if values.ndim == 3 else values
         pictures += [
-            picture(subject.modality.picture(shown, heat * score / max(best[0][1], 1e-9)), f"{name} {score:.2f}")
+            picture(subject.modality.picture(shown, heat * score / max(best[0][1], 1e-9)), f"{name}: {score:.2f}")
             for (name, score), heat in zip(best, () if heats is None else heats, strict=False)
         ]
         caption = "Red marks what speaks for each of the likeliest classes. It is as faint as the class is unlikely."

@@ -43,7 +43,7 @@ class Page:
         templates.tests["number_like"] = lambda text: not text.strip("0123456789.,-% to")
         templates.tests["wide"] = _is_wide
         # Users' text is escaped first, so this can only wrap it.
-        templates.filters["code"] = lambda text: Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))
+        templates.filters["code"] = lambda text: Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
         with replacing(path) as stream:
             stream.write(templates.get_template("page.html").render(page=self).encode(errors="replace"))
 

@@ -41,6 +41,8 @@ def slice_table(task: Task, eval_set: EvalSet, packs: Packs) -> Table:
 
 def _thirds(values: np.ndarray, title: str) -> dict[str, list[int]]:
     """Nothing, where the values hardly differ."""
+    if np.ptp(values) < 1e-6:
+        return {}
     thirds = np.searchsorted(np.percentile(values, [100 / 3, 200 / 3]), values)
     parts = [np.flatnonzero(thirds == third) for third in np.unique(thirds)]
     return {title.format(values[part].min(), values[part].max()): part.tolist() for part in parts if len(parts) > 1}

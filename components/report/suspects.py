@@ -14,7 +14,7 @@ from convpipe.components.tasks.base.evaluator import EvalSet
 from convpipe.components.tasks.base.reporter import Suspect
 from convpipe.components.tasks.base.task import Task
 
-LISTED, PICTURED = 100, 12
+LISTED, PICTURED = 100, 8
 PROPOSED = "#ff2fd0"  # as on the review page
 
 

@@ -33,7 +33,7 @@ def attention_on_mistakes(
                 packs.array(example.record) if example.record.shape else packs.thumbnail(example.record, 224), heat
             ),
             f"labelled {example.labels.name}\nanswered {eval_set.classes[scores.predicted[number]]} "
-            f"{scores.confidence[number]:.2f}",
+            f"({scores.confidence[number]:.2f})",
         )
         for number, example, heat in zip(worst, examples, heats, strict=True)
     ]

@@ -108,7 +108,7 @@ def _worst_mistakes(scores: Scores, eval_set: EvalSet[Classification], packs: Pa
     for number in wrong[:MISTAKES_SHOWN]:
         example, prediction = eval_set.examples[number], eval_set.classes[scores.predicted[number]]
         caption = (
-            f"labelled {example.labels.name}\nanswered {prediction} {scores.confidence[number]:.2f}\n{example.name}"
+            f"labelled {example.labels.name}\nanswered {prediction} ({scores.confidence[number]:.2f})\n{example.name}"
         )
         pictures.append(picture(thumbnail(example.record, packs, 224), caption))
     return PictureGrid("Worst mistakes", pictures, f"{len(wrong):,} of {len(scores.truth):,} answers were wrong.")

@@ -35,7 +35,7 @@ class VerificationEvaluator(Evaluator[Embedding]):
             "rank1": "how often one enrolled photo of each identity names the right one",
             "true_accepts": "the share of true pairs that the export's threshold accepts",
             "false_accepts": "the share of false pairs that it accepts; lower is better",
-            "spread": "the mean squared distance of two identities; about 2 is sound",
+            "spread": "the mean squared distance of two identities; near 0, the model has collapsed",
         },
     )
 
