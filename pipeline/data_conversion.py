@@ -59,7 +59,7 @@ def write_dataset(writer: ModuleType, data: Dataset, folder: Path) -> None:
             if one.labels.by_model
         ]
         if marked:
-            write_json(draft / MODEL_LABELS, ModelLabels(data.task, marked))
+            write_json(draft / MODEL_LABELS, ModelLabels(data.label_type, marked))
         require_empty(folder)
         draft.rename(folder)
 

@@ -96,7 +96,7 @@ def test_no_stage_runs_code_that_is_not_in_its_key(name, monkeypatch, imagenet):
         imagenet("vgg16")
     covered, missed = set(), {}
 
-    def traced(stage, run, workspace, *rest):
+    def traced(stage, run, workspace, *rest, **named):
         called = set()
 
         def note(frame, *_):
@@ -116,7 +116,7 @@ def test_no_stage_runs_code_that_is_not_in_its_key(name, monkeypatch, imagenet):
 
         with monkeypatch.context() as patch:
             patch.setattr(module, "run", run_traced)
-            summary = calls.call_stage(stage, run, workspace, *rest)
+            summary = calls.call_stage(stage, run, workspace, *rest, **named)
         ours = {one for one in called if one.startswith("convpipe.")}
         assert module.__name__ in ours
         missed[stage.name] = ours - covered

@@ -84,7 +84,7 @@ def test_faults_planted_in_flowers(shared, data):
     ]
     assert result.data["classes"] == ["daisy", "dandelion", "lilies", "roses", "sunflowers", "tulips"]
     assert result.data["examples"]["test"] == 150 and sum(result.data["examples"].values()) == 800
-    assert "Pictures: duplicate" in Path(result.report).read_text()
+    assert "duplicate, in pictures" in Path(result.report).read_text()
 
 
 def test_faults_planted_in_bccd(shared, data):

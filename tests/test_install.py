@@ -27,6 +27,7 @@ NEEDS = {
         "apache_beam.runners.dask.dask_runner, distributed",
         ["run", "sample:shapes", "--set", "cluster.runner=dask"],
     ),
+    "mlflow": ("mlflow", ["run", "sample:digits", "--set", "mlflow.uri=http://127.0.0.1:1"]),
     "s3": ("s3fs", ["run", "s3://bucket/photos"]),
 }
 pytestmark = pytest.mark.slow

@@ -159,7 +159,9 @@ def test_the_error_is_by_the_eye_corners_or_the_box():
 
 def test_a_point_out_of_view_or_without_a_label_adds_no_loss():
     objective = TASK.objective(ModelSpec("landmarks", "heatmaps", "resnet8", "none", (32, 32), NAMES))
-    sample = TASK.preprocessor.sample(one := example(NAMES, [(5, 5), (60, 5), None]), photo(0, size=(40, 30)), NAMES)
+    sample = TASK.preprocessor.sample(
+        one := example(NAMES, [(5, 5), (60, 5), None]), np.asarray(photo(0, size=(40, 30))), NAMES
+    )
     targets = objective.targets([one], [augment(sample, [], objective.network.canvas, np.random.default_rng(0))])
     outputs = tf.Variable(np.random.default_rng(0).normal(size=(1, 4, 4, 10)).astype("float32"))
     with tf.GradientTape() as tape:

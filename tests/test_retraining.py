@@ -56,7 +56,7 @@ def play_a_week(cli, data, add_photos, add_class, settings):
 
     add_class()
     third = run()
-    assert Path(third.pushed).name == "3" and "new classes included" in Path(third.report).read_text()
+    assert Path(third.pushed).name == "3" and "with the new classes" in Path(third.report).read_text()
     assert "drift" in {one["kind"] for one in third.data["findings"]}
     assert convpipe.load("served").classes == third.data["classes"] != second.data["classes"]
 

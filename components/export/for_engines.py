@@ -21,7 +21,7 @@ from convpipe.components.inference.predictor import Predictor, Prepared
 from convpipe.components.ops import images
 from convpipe.components.runtime.timing import latency
 
-RESAMPLED_TOLERANCE = 0.05  # where Pillow's bytes stand for TensorFlow's floats, or a JPEG is decoded smaller
+RESAMPLED_TOLERANCE = 0.05  # where bytes stand for TensorFlow's floats, or a JPEG is decoded smaller
 
 
 def convert(export: Path, folder: Path) -> Conversion:
@@ -45,7 +45,8 @@ def convert(export: Path, folder: Path) -> Conversion:
             continue
         one = [engine.fit(np.zeros(model.modality.shape, model.modality.dtype))]
         record.seconds[name] = latency(partial(engine.run_batch, one))
-        record = replace(record, reduces_jpegs=bool(photos) and _may_reduce_jpegs(engine, photos))
+        if photos and len(record.seconds) == 1:  # all engines agree, so the first one tells
+            record = replace(record, reduces_jpegs=_may_reduce_jpegs(engine, photos))
     return record
 
 

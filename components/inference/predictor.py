@@ -1,13 +1,14 @@
 """The one loop from decoded inputs to predictions, for evaluation, the gate, the exports' checks and serving."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from convpipe.components.data.examples import Example
 from convpipe.components.data.storage.packs import Packs
+from convpipe.components.runtime.prefetch import prefetch
 from convpipe.components.tasks import task_named
 from convpipe.components.tasks.base.evaluator import EvalSet, Scorer
 from convpipe.components.tasks.base.prediction import Calibration, Outputs, unbatch
@@ -15,6 +16,7 @@ from convpipe.components.tasks.base.spec import ModelSpec
 from convpipe.components.terminal import progress
 
 T = TypeVar("T")
+MOST_PREFETCHED = 2**22  # pixels
 
 
 class Graph(Protocol):
@@ -84,13 +86,13 @@ class Predictor:
 
     def evaluate(self, examples: Sequence[Example], packs: Packs) -> EvalSet:
         """Predict on the examples' original files."""
-        # One at a time, since an original may take 500 MB. Only a scorer needs it after the resizing.
-        originals = (self.modality.original(packs, example.record) for example in examples)
-        return self._eval_set(
-            examples, ((values if self._scorer else None, self.prepare(values)) for values in originals)
+        # Large ones are decoded one at a time, since an original may take 500 MB.
+        are_small = all(one.record.width * one.record.height <= MOST_PREFETCHED for one in examples)
+        records, decode = (example.record for example in examples), partial(self.modality.original, packs)
+        originals = prefetch(decode, records) if are_small else map(decode, records)
+        items: Iterable[tuple[Any, Prepared]] = (
+            (values if self._scorer else None, self.prepare(values)) for values in originals
         )
-
-    def _eval_set(self, examples: Sequence[Example], items: Iterable[tuple[Any, Prepared]]) -> EvalSet:
         predictions = []
         with progress.bar("predicting", len(examples)) as advance:
             for values, outputs in self.run(items):

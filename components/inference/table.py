@@ -50,10 +50,10 @@ def write_csv(results: Callable[[], Iterable[Fields]], stream: IO[bytes]) -> Non
 
 
 def _rows(fields: Fields) -> list[Fields]:
-    listed = next((name for name in ("detections", "labels", "faces") if name in fields), None)
-    shared = {
-        name: value for name, value in fields.items() if name != listed and (name, listed) != ("embedding", "faces")
-    }
+    """A row for each item of its list of records. The ranking `top` goes into columns instead."""
+    lists = ((name, one) for name, one in fields.items() if isinstance(one, list) and name != "top")
+    listed = next((name for name, one in lists if all(isinstance(item, dict) for item in one)), None)
+    shared = {name: one for name, one in fields.items() if not listed or (name != listed and one is not None)}
     return [dict(_cells("", shared | one)) for one in fields.get(listed or "") or [{}]]
 
 

@@ -4,6 +4,8 @@ import heapq
 
 import numpy as np
 
+from convpipe.components.ops.probe import feature_scale
+
 MOST_CANDIDATES = 6000
 COPY = 0.98  # the cosine from which a label would teach nothing new
 
@@ -14,8 +16,8 @@ def pick(features: np.ndarray, uncertainty: np.ndarray, labelled: np.ndarray, co
     `features` and `labelled` are [examples, width]. The best pick is first.
     """
     order = np.argsort(-uncertainty, kind="stable")[: max(MOST_CANDIDATES, count)]
-    centre, deviation = features.mean(axis=0), features.std(axis=0)
-    rows, known = ((one - centre) / (deviation + 0.3 * deviation.mean() + 1e-12) for one in (features[order], labelled))
+    centre, scale = features.mean(axis=0), feature_scale(features.std(axis=0))
+    rows, known = ((one - centre) * scale for one in (features[order], labelled))
     rows, known = (one / (np.linalg.norm(one, axis=1, keepdims=True) + 1e-12) for one in (rows, known))
     similarity, weights = rows @ rows.T, uncertainty[order] + 1e-3
     covered = (rows @ known.T).max(axis=1, initial=0)

@@ -21,6 +21,11 @@ class Probe:
     folds: np.ndarray  # [examples]
 
 
+def feature_scale(deviation: np.ndarray) -> np.ndarray:
+    """Factors that take features of these standard deviations part of the way to equal variances."""
+    return np.asarray(1 / (deviation + 0.3 * deviation.mean() + 1e-12))
+
+
 def fit_probe(
     features: np.ndarray,
     targets: np.ndarray,
@@ -34,7 +39,7 @@ def fit_probe(
     Examples of one of the `groups` share a fold.
     """
     centre, deviation = features.mean(axis=0), features.std(axis=0)
-    scale = 1 / (deviation + 0.3 * deviation.mean() + 1e-12)  # part of the way to equal variances
+    scale = feature_scale(deviation)
     scale /= np.sqrt(np.square(deviation * scale).sum()) + 1e-12
     x, views = ((np.vstack([features, *augmented]) - centre) * scale).astype(np.float64), 1 + len(augmented)
     folds = _group_folds(groups) if len(set(groups) - {None}) > 1 else scene_folds(x[: len(features)], targets)

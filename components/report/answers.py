@@ -45,8 +45,9 @@ def how_good(
             text += f" The baseline, {title}, gets {figures[name]:.3f}."
     if not beats_all:
         text += " The model is no better than that."
-    figure, drop = smallest_drop(task.evaluator.scorecard(eval_set, eval_set.classes))
-    text += f" With this many, the gate's smallest detectable drop in {figure} is about {min(drop, 1):.2g}."
+    if (card := task.evaluator.scorecard(eval_set, eval_set.classes)).figures:
+        figure, drop = smallest_drop(card)
+        text += f" With this many, the gate's smallest detectable drop in {figure} is about {min(drop, 1):.2g}."
     return Answer("How good is the model?", text, not beats_all, EVALUATION)
 
 

@@ -20,6 +20,7 @@ from convpipe.components.transforms.base import View
 NO_PIXELS = np.zeros(0)
 DIED = "A process of the data loader died, most likely for lack of memory. Set cluster.loaders lower, and run again."
 ENVIRONMENT = {
+    "CUDA_VISIBLE_DEVICES": "-1",  # an extension's module may import TensorFlow
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",  # loky would take the shared cache for a leak, and restart the process

@@ -82,46 +82,48 @@ class Collector:
             message = f"{image or 'An image'} is left out because of its labels: {cause}. Correct them."
             self.spoil(image, Finding(kind, annotation, message, other=image))
 
-    def listing(self, format_name: str, task: str | None = None, silence_is_empty: bool = False) -> Listing:
-        """Without a `task`, the labels say which it is, and each keeps only the part that this needs.
+    def listing(self, format_name: str, label_type: str | None = None, silence_is_empty: bool = False) -> Listing:
+        """Without a `label_type`, the labels say which it is, and each keeps only the part that this needs.
 
         With `silence_is_empty`, the format marks an image without objects by saying nothing of it.
         """
-        if task is None:
-            task = _task_of([labels for own in self._labelled.values() for labels, _ in own], self.source.wanted)
-            self._keep_only(task)
+        if label_type is None:
+            label_type = _label_type_of(
+                [labels for own in self._labelled.values() for labels, _ in own], self.source.wanted
+            )
+            self._keep_only(label_type)
         if self.source.file:  # the user named one annotation file, so the images of other folders are not its business
             folders = set(map(posixpath.dirname, self._labelled))
             is_whole = self.source.file.suffix.lower() in (".yaml", ".yml")
             self.images = [name for name in self.images if is_whole or posixpath.dirname(name) in folders]
-        findings = self.findings + self._about_silent_images(task, silence_is_empty)
+        findings = self.findings + self._about_silent_images(label_type, silence_is_empty)
         names = sorted(self._labelled.keys() - self._spoilt)
         return Listing(
             format_name,
-            task,
+            label_type,
             [entry for name in names for entry in self._entries(name)],
             findings=findings,
             classes=self.classes,
-            undecided=[name for name in names if name in self.undecided and task not in WITHOUT_PLACES],
+            undecided=[name for name in names if name in self.undecided and label_type not in WITHOUT_PLACES],
             annotations={name: self._annotations[name] for name in names if name in self._annotations},
         )
 
-    def _keep_only(self, task: str) -> None:
+    def _keep_only(self, label_type: str) -> None:
         for image, readings in list(self._labelled.items()):
-            if task in WITHOUT_PLACES and image in self.undecided:
+            if label_type in WITHOUT_PLACES and image in self.undecided:
                 del self._labelled[image]
             else:
-                parts = ((part, split) for labels, split in readings for part in labels_for(task, labels))
+                parts = ((part, split) for labels, split in readings for part in labels_for(label_type, labels))
                 self._labelled[image] = list(dict.fromkeys(parts))
 
-    def _about_silent_images(self, task: str, silence_is_empty: bool) -> list[Finding]:
+    def _about_silent_images(self, label_type: str, silence_is_empty: bool) -> list[Finding]:
         silent = [name for name in self.images if name not in self._labelled and name not in self._spoilt]
         # Where most images of a folder have no labels, the labelling is more likely unfinished than the images empty.
         balance = Counter(map(posixpath.dirname, self._labelled))
         balance.subtract(map(posixpath.dirname, silent))
         findings = []
         for name in silent:
-            if self.source.empty_images == "background" and task not in WITHOUT_PLACES:
+            if self.source.empty_images == "background" and label_type not in WITHOUT_PLACES:
                 self.add(name, Labels())
                 continue
             if silence_is_empty and balance[posixpath.dirname(name)] >= 0:
@@ -130,7 +132,7 @@ class Collector:
                 message = "It has no labels, so it counts as showing no object. If it shows one, label it."
             else:
                 message = "It has no labels, so it is left out. Label it" + (
-                    "." if task in WITHOUT_PLACES else IF_EMPTY
+                    "." if label_type in WITHOUT_PLACES else IF_EMPTY
                 )
             findings.append(Finding("orphan", name, message))
         return findings
@@ -143,16 +145,16 @@ class Collector:
                 yield Entry(image, labels, one, group=self.groups.get(image))
 
 
-def labels_for(task: str, labels: Labels) -> list[Labels]:
-    """The part that the task needs. An image with two classes comes twice, and so becomes a conflict."""
-    if task == "classify":
+def labels_for(label_type: str, labels: Labels) -> list[Labels]:
+    """The part that this type needs. An image with two classes comes twice, and so becomes a conflict."""
+    if label_type == "classify":
         return [Labels(name) for name in labels.tags or [labels.name]]
-    if task == MULTILABEL:
+    if label_type == MULTILABEL:
         return [Labels(tags=tuple(sorted(set(labels.tags or ()))))]
-    return [replace(labels, tags=None) if task == "landmarks" else Labels(boxes=labels.boxes, frame=labels.frame)]
+    return [replace(labels, tags=None) if label_type == "landmarks" else Labels(boxes=labels.boxes, frame=labels.frame)]
 
 
-def _task_of(labels: list[Labels], wanted: str | None) -> str:
+def _label_type_of(labels: list[Labels], wanted: str | None) -> str:
     marked = [one for one in labels if one.boxes or one.points]
     one_object = sum(0 < len(one.points) == len(dict(one.points)) and len(one.boxes) < 2 for one in marked)
     tagged = [one.tags for one in labels if one.tags is not None]

@@ -22,22 +22,22 @@ ROWS_AT_ONCE = 64
 
 
 def scan(source: Source) -> Listing | None:
-    shards, tasks, classes = list[Shard](), set(), list[str]()
+    shards, label_types, classes = list[Shard](), set(), list[str]()
     for name in source.candidates(".parquet"):
         with _opened(source.root / name) as file:
             if (image := _image_column(file)) is None:
                 continue
-            label, task = _label_column(file, source.root / name)
-            tasks.add(task)
+            label, label_type = _label_column(file, source.root / name)
+            label_types.add(label_type)
             classes += _class_names(file, label)
             shards += [
-                {"file": name, "group": group, "image": image, "label": label, "task": task}
+                {"file": name, "group": group, "image": image, "label": label, "task": label_type}
                 for group in range(file.num_row_groups)
             ]
-    if len(tasks) > 1:
+    if len(label_types) > 1:
         raise InputError(f"{source.target}: its Parquet files have labels of different kinds. Give one data set.")
     files = {str(shard["file"]): "" for shard in shards}
-    return Listing("parquet", tasks.pop(), shards=shards, containers=files, classes=classes) if shards else None
+    return Listing("parquet", label_types.pop(), shards=shards, containers=files, classes=classes) if shards else None
 
 
 def unpack(shard: Shard, root: Path) -> Iterator[tuple[Entry, bytes]]:
@@ -53,20 +53,20 @@ def unpack(shard: Shard, root: Path) -> Iterator[tuple[Entry, bytes]]:
             yield Entry(f"{name}#{place}", _labels(row[label], str(shard["task"]), classes), split), data
 
 
-def _labels(value: Any, task: str, classes: list[str]) -> Labels:
+def _labels(value: Any, label_type: str, classes: list[str]) -> Labels:
     def named(label: Any) -> str | None:
         if isinstance(label, int) and (label < 0 or classes):  # -1 is an image without a label
             return classes[label] if label >= 0 else None
         return None if label is None else label_name(label)
 
-    if task == "detect":
+    if label_type == "detect":
         rows = [row for row in one_row_an_object({"objects": value or []}) if row["label"] is not None]
         return Labels(
             boxes=tuple(Box(str(named(row["label"])), from_corner(*map(row.get, BOX_TITLES))) for row in rows)
         )
     return (
         Labels(named(value))
-        if task == "classify"
+        if label_type == "classify"
         else Labels(tags=tuple(sorted(filter(None, map(named, value or ())))))
     )
 
@@ -83,7 +83,7 @@ def _image_column(file: Any) -> str | None:
 
 
 def _label_column(file: Any, path: Path) -> tuple[str, str]:
-    """With the task that it is for."""
+    """With its label type."""
     types = {column.name: str(column.type) for column in file.schema_arrow}
     if "bbox" in types.get("objects", ""):
         return "objects", "detect"

@@ -1,4 +1,4 @@
-"""The table of writers. Each is a module with `TASKS`, the label types that it can hold, and `write(data, folder)`."""
+"""The table of writers. Each is a module with the `LABEL_TYPES` that it can hold, and `write(data, folder)`."""
 
 from importlib import import_module
 from types import ModuleType
@@ -15,10 +15,10 @@ WRITERS = {
 }
 
 
-def writer_for(name: str, task: str) -> ModuleType:
+def writer_for(name: str, label_type: str) -> ModuleType:
     writer = import_module(WRITERS[require_known("format", name, WRITERS)])
-    if task not in writer.TASKS:
-        able = [other for other, module in WRITERS.items() if task in import_module(module).TASKS]
+    if label_type not in writer.LABEL_TYPES:
+        able = [other for other, module in WRITERS.items() if label_type in import_module(module).LABEL_TYPES]
         remedy = f"Choose from: {', '.join(able)}." if able else "No format can."
-        raise InputError(f"The format '{name}' cannot hold the labels of the task '{task}'. {remedy}")
+        raise InputError(f"The format '{name}' cannot hold the labels of the task '{label_type}'. {remedy}")
     return writer

@@ -11,11 +11,11 @@ from convpipe.components.data.readers.coco import BACKGROUND
 from convpipe.components.data.writers.dataset import Dataset, extent_of, split_name
 from convpipe.components.files import write_json
 
-TASKS = ("detect", "landmarks")
+LABEL_TYPES = ("detect", "landmarks")
 
 
 def write(data: Dataset, folder: Path) -> None:
-    has_points = data.task == "landmarks"
+    has_points = data.label_type == "landmarks"
     categories: list[dict[str, Any]] = [
         {"id": number, "name": name} for number, name in enumerate(data.classes, start=1)
     ]

@@ -21,7 +21,7 @@ MOST_NAME_BYTES = 200
 
 @dataclass(frozen=True)
 class Dataset:
-    task: str  # the label type
+    label_type: str
     classes: list[str]
     examples: Sequence[Example]  # their positions are pixels of the upright image
     read: Callable[[Example], bytes]  # an example's file
@@ -50,7 +50,7 @@ class Dataset:
         if example.record.shape:
             return data, ".npy"
         suffix = SUFFIX_OF.get(str(Image.open(io.BytesIO(data), formats=images.FORMATS).format))
-        if suffix and (example.record.orientation not in images.UPRIGHT or self.task in WITHOUT_PLACES):
+        if suffix and (example.record.orientation not in images.UPRIGHT or self.label_type in WITHOUT_PLACES):
             return data, suffix
         is_photo = suffix == ".jpg" or example.name.lower().endswith((".heic", ".heif", ".avif"))
         return images.encode(images.decode(data), "JPEG" if is_photo else "PNG"), ".jpg" if is_photo else ".png"

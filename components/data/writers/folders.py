@@ -8,7 +8,7 @@ from convpipe.components.data.source import is_clutter
 from convpipe.components.data.writers.dataset import Dataset, write_class_list
 from convpipe.components.errors import InputError
 
-TASKS = ("classify",)
+LABEL_TYPES = ("classify",)
 
 
 def write(data: Dataset, folder: Path) -> None:

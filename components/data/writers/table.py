@@ -8,7 +8,7 @@ from convpipe.components.data.examples import Example
 from convpipe.components.data.writers.dataset import Dataset, write_class_list
 from convpipe.components.files import as_text
 
-TASKS = ("classify", "multilabel", "detect", "landmarks")
+LABEL_TYPES = ("classify", "multilabel", "detect", "landmarks")
 
 
 def write(data: Dataset, folder: Path) -> None:
@@ -23,20 +23,20 @@ def write(data: Dataset, folder: Path) -> None:
 
 
 def _titles(data: Dataset) -> list[str]:
-    if data.task == "landmarks":
+    if data.label_type == "landmarks":
         return [f"{axis}_{name}" for name in data.classes for axis in "xy"]
     return (
         ["width", "height", "class", "xmin", "ymin", "xmax", "ymax", "difficult"]
-        if data.task == "detect"
-        else ["labels" if data.task == "multilabel" else "label"]
+        if data.label_type == "detect"
+        else ["labels" if data.label_type == "multilabel" else "label"]
     )
 
 
 def _rows(example: Example, data: Dataset) -> list[list[object]]:
     labels = example.labels
-    if data.task == "landmarks":
+    if data.label_type == "landmarks":
         return [[value for name in data.classes for value in dict(labels.points).get(name) or ("", "")]]
-    if data.task == "detect":
+    if data.label_type == "detect":
         boxes: list[list[object]] = [[box.name, *box.corners, int(box.is_optional)] for box in labels.boxes]
         return [[example.record.width, example.record.height, *cells] for cells in boxes or [[""] * 6]]
-    return [[labels.name if data.task == "classify" else json.dumps(labels.tags, ensure_ascii=False)]]
+    return [[labels.name if data.label_type == "classify" else json.dumps(labels.tags, ensure_ascii=False)]]

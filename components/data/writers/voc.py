@@ -8,7 +8,7 @@ from convpipe.components.data.source import stem_of
 from convpipe.components.data.writers.dataset import Dataset, split_name, write_class_list
 from convpipe.components.errors import InputError
 
-TASKS = ("detect",)
+LABEL_TYPES = ("detect",)
 
 
 def write(data: Dataset, folder: Path) -> None:

@@ -11,11 +11,11 @@ from convpipe.components.data.parsing.collector import OBJECT
 from convpipe.components.data.parsing.shapes import Corners
 from convpipe.components.data.writers.dataset import Dataset, extent_of, split_name
 
-TASKS = ("detect", "landmarks")
+LABEL_TYPES = ("detect", "landmarks")
 
 
 def write(data: Dataset, folder: Path) -> None:
-    has_points, splits = data.task == "landmarks", set()
+    has_points, splits = data.label_type == "landmarks", set()
     for example, path in data.stored(folder, lambda one: f"images/{_folder(one)}"):
         splits.add(_folder(example))
         if has_points:

@@ -30,6 +30,8 @@ class AveragedEvaluator(Evaluator[P]):
 
     def scorecard(self, eval_set: EvalSet[P], classes: list[str]) -> Scorecard:
         compared = {figure: own for figure, own in self.compared(eval_set, classes).items() if own.count()}
+        if not compared:
+            return Scorecard(len(eval_set.examples), {}, lambda times: np.zeros(0))
         values = np.ma.stack(list(compared.values())).astype(float)
         totals, counted = np.ma.filled(values, 0), ~np.ma.getmaskarray(values)
 

@@ -17,6 +17,7 @@ OVERLAP = 0.25
 MOST_LEVELS = 5  # beside the whole image, each at most twice as fine as the one before
 LEAST_TILED_SCORE = 0.02
 CUT_WEIGHT = 0.3  # on the score of a box that is at a tile's inner edge, or larger than any in training
+EDGE_PIXELS = 3  # of the canvas; the side of a box is no more exact than that
 PART_SHARE, MOST_WHOLES = 0.8, 500
 
 
@@ -59,7 +60,10 @@ class Tiles(MultiPass):
         def detect(window: Array) -> Array:
             start, tile = window[:2], window[2:4] - window[:2]
             found = backend.answer(backend.fit(window[:4]), tile)
-            boxes, margin = found["boxes"], xp.max(tile) / 100
+            boxes, margin = (
+                found["boxes"],
+                xp.max(tile) * max(0.01, EDGE_PIXELS / max(self.canvas.width, self.canvas.height)),
+            )
             at_start = (boxes[:, :2] < margin) & (start > 0)
             at_end = (boxes[:, 2:] > tile - margin) & (window[2:4] < backend.size)
             sides = (boxes[:, 2:] - boxes[:, :2]) * xp.min(
