@@ -6,6 +6,8 @@ from typing import Any
 from convpipe.components.data.examples import content_id
 from convpipe.components.files import read_cache
 from convpipe.components.stages.job import SUMMARY, Summary
+from convpipe.components.transforms import name_of, parse
+from convpipe.pipeline.reasons import show
 from convpipe.pipeline.runs import Run
 from convpipe.pipeline.workspace import Workspace
 
@@ -18,6 +20,12 @@ def side_by_side(each: Sequence[Mapping[str, Any]]) -> Columns:
 
 def differing(each: Sequence[Mapping[str, Any]]) -> Columns:
     return {key: values for key, values in side_by_side(each).items() if any(one != values[0] for one in values)}
+
+
+def describe_settings(settings: Mapping[str, Any]) -> str:
+    """Augmentations are only named: with their settings they would fill the screen."""
+    steps = {"augment": "+".join(name_of(parse(one)) for one in settings["augment"])} if settings.get("augment") else {}
+    return ", ".join(f"{key}={show(value)}" for key, value in {**settings, **steps}.items())
 
 
 def differences(runs: Sequence[Run], workspace: Workspace) -> dict[str, Columns]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import keras
 import numpy as np
 import pytest
-from made_up import COLOURS, photo, save, stage, write_classes
+from made_up import COLOURS, index_of, photo, save, stage, write_classes
 from PIL import Image
 from scipy.linalg import sqrtm
 from scipy.stats import binomtest
@@ -16,6 +16,7 @@ from sklearn.linear_model import Ridge
 
 import convpipe
 from convpipe.components.data.examples import Example, Labels, Location, Record
+from convpipe.components.files import read_json
 from convpipe.components.metrics.intervals import wilson
 from convpipe.components.models.dinov2_mobilenet import second_moments
 from convpipe.components.models.settings import ModelSettings
@@ -23,6 +24,9 @@ from convpipe.components.ops import probe
 from convpipe.components.tasks.base.spec import ModelSpec
 from convpipe.components.tasks.classify.choice import BOTH, FINE_TUNED, QUICK, choose_network
 from convpipe.components.tasks.classify.unfamiliar import PROTOTYPES, THRESHOLD, fit_unfamiliar
+from convpipe.pipeline.runs import find_run
+from convpipe.pipeline.tuning.folds import score_on_folds
+from convpipe.pipeline.workspace import Workspace
 
 # Every 96th value of the class token and of the mean patch token, from transformers 5.27.1.
 REFERENCE = {
@@ -234,3 +238,14 @@ def test_labels_that_only_follow_the_scene_do_not_get_a_good_figure(imagenet):
         save(image, f"data/{'abcde'[scene % 5]}/{scene}-{shot}.png")
     result = convpipe.run("data", SMALL_INPUT | {"model.name": "dinov2_small"}, until="evaluate")
     assert result.metrics["accuracy"] < 0.5
+
+    # `tune` scores every network on the folds that it is given, whatever that network's own would be.
+    workspace, examples = Workspace.open(None), index_of(result).examples
+    run, spec = find_run(result.run, workspace), read_json(Path(stage(result, "build")["path"], "plan.json"), ModelSpec)
+    by_scene, by_shot = (
+        score_on_folds(
+            run, spec, {one.record.id: fold(*map(int, Path(one.name).stem.split("-"))) for one in examples}, workspace
+        )
+        for fold in (lambda scene, shot: scene // 8, lambda scene, shot: shot % 5)
+    )
+    assert by_scene < 0.5 < 0.8 < by_shot

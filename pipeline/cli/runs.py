@@ -11,9 +11,7 @@ from convpipe.components.tasks.base.evaluator import MetricSet
 from convpipe.components.terminal import progress
 from convpipe.components.terminal.options import JsonOption, WorkspaceOption
 from convpipe.components.terminal.output import print_json, print_rows
-from convpipe.components.transforms import name_of
-from convpipe.pipeline.differences import differing
-from convpipe.pipeline.reasons import show
+from convpipe.pipeline.differences import describe_settings, differing
 from convpipe.pipeline.runs import Run, newest_first, unreadable_runs
 from convpipe.pipeline.workspace import Workspace
 
@@ -73,9 +71,7 @@ def _rows(runs: list[Run], sort: str | None) -> Iterator[list[str]]:
         figures = ((metrics or {}).get(name) for metrics in (run.validation_metrics, run.metrics))
         validation, test = ("-" if value is None else f"{value:.3f}" for value in figures)
         own = {key: settings[run.id].get(key) for key in varied[run.config.name]}
-        if "augment" in own:  # with all their settings, the steps would fill the screen
-            own["augment"] = "+".join(map(name_of, run.config.augment or ())) or "none"
-        changed = ", ".join(f"{key}={show(value)}" for key, value in own.items() if value is not None)
+        changed = describe_settings({key: value for key, value in own.items() if value is not None})
         yield [run.id, str(run.config.name), run.status, Path(run.pushed or "").name, name, validation, test, changed]
 
 

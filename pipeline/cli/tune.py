@@ -10,7 +10,8 @@ from convpipe.components.terminal.progress import printable
 from convpipe.pipeline import api
 from convpipe.pipeline.cli.run import print_outcome
 from convpipe.pipeline.config import parse_overrides
-from convpipe.pipeline.tuning.search import Tuned, describe_settings
+from convpipe.pipeline.differences import describe_settings
+from convpipe.pipeline.tuning.search import UNCHANGED, Tuned
 
 
 def tune(
@@ -34,7 +35,15 @@ def _print_search(result: Tuned) -> None:
     for one in result.trials:
         value = "-" if one["value"] is None else f"{one['value']:.4f}"
         status = "best" if one["is_best"] else one["status"]
-        rows.append([str(one["number"]), status, value, f"{one['seconds']:.0f}", describe_settings(one["settings"])])
+        rows.append(
+            [
+                str(one["number"]),
+                status,
+                value,
+                f"{one['seconds']:.0f}",
+                describe_settings(one["settings"]) or UNCHANGED,
+            ]
+        )
     print()
     print_rows(rows)
     config = yaml.safe_dump(result.config, default_flow_style=None, sort_keys=False, allow_unicode=True, width=110)

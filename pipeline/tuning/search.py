@@ -22,18 +22,20 @@ from convpipe.components.terminal import progress
 from convpipe.components.training.history import HISTORY, History
 from convpipe.pipeline.cluster.places import scheduled_place
 from convpipe.pipeline.config import Config, Target, load_config
+from convpipe.pipeline.differences import describe_settings
 from convpipe.pipeline.freeze import freeze
 from convpipe.pipeline.keys import lineages
-from convpipe.pipeline.reasons import show
 from convpipe.pipeline.result import Result
 from convpipe.pipeline.runner import execute
 from convpipe.pipeline.runs import Run, newest_first
 from convpipe.pipeline.stages import Stage, stages_until
+from convpipe.pipeline.tuning.folds import score_on_folds
 from convpipe.pipeline.tuning.space import BUDGET_KEYS, default_space, first_guess, next_point, settings_at
 from convpipe.pipeline.tuning.study import Study, Trial
 from convpipe.pipeline.workspace import Busy, Workspace
 
 TRAINING = stages_until("train")
+UNCHANGED = "the config as it stands"
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,8 @@ class Search:
         self._check(config.tune.space)
         self.started, self.base = time.monotonic(), freeze(config, workspace)
         self.evaluator = task_named(str(self.base.config.task)).evaluator
-        self.monitor, self.by_folds = self.evaluator.metrics.monitor, False
+        self.monitor = self.evaluator.metrics.monitor
+        self.folds: dict[str, int] = {}  # the first trial's, if it is cross-validated
         # A search goes on only with the same data, settings, code and space.
         key = content_id(repr([lineages(self.base, workspace)["train"].key, config.tune.space]).encode())[:16]
         self.path = workspace.root / "studies" / f"{key}.json"
@@ -68,7 +71,7 @@ class Search:
         except Timeout as error:
             raise Busy(f"{self.workspace.root}: the same search is running there. Wait for its end.") from error
         best = self.study.best
-        progress.say(f"The best is trial {best.number}: {describe_settings(best.settings)}", "bold")
+        progress.say(f"The best is trial {best.number}: {describe_settings(best.settings) or UNCHANGED}", "bold")
         run = self._frozen(best.settings)
         if any(one.id == best.run and not one.key_of("evaluate") for one in newest_first(self.workspace)):
             run.id = best.run
@@ -105,13 +108,13 @@ class Search:
         if not (known and self.base.history(self.workspace)):
             self.base.stages = []
             execute(self.base, TRAINING, self.workspace)
-        folds = self._cross_validation(self.base)
+        folds = read_cache(self.base.artifact("train", self.workspace) / CROSS_VALIDATION, CrossValidation)
         if folds and "test" in folds.splits:
             raise InputError(
                 "This data is measured by cross-validation, with no test split, so a search would flatter its own "
                 "figures. Use `convpipe run`, or bring a test split."
             )
-        self.by_folds = bool(folds and folds.splits)
+        self.folds = folds.folds if folds and folds.splits else {}
         if not known:
             self._record(self._scored(Trial(0, {}, {}, self.base.id), self.base), self.started)
 
@@ -147,11 +150,11 @@ class Search:
         self._record(trial, started)
 
     def _scored(self, trial: Trial, run: Run) -> Trial:
-        history = self._trained(run)[1]
-        if self.by_folds:  # the validation split shows the scenes of the training images, and flatters
-            if not ((folds := self._cross_validation(run)) and folds.score is not None):
+        spec, history = self._trained(run)
+        if self.folds:  # the validation split shows the scenes of the training images, and flatters
+            if history.steps or (score := score_on_folds(run, spec, self.folds, self.workspace)) is None:
                 raise InputError("this data is judged by cross-validation, which needs a frozen network")
-            trial.validation_metrics = {self.monitor: folds.score}
+            trial.validation_metrics = {self.monitor: score}
         elif history.best:
             trial.validation_metrics = history.best.metrics
             steps, values = history.metric_curve(self.monitor)
@@ -194,9 +197,6 @@ class Search:
         spec = read_json(run.artifact("build", self.workspace) / MODEL_SPEC, ModelSpec)
         return spec, read_json(run.artifact("train", self.workspace) / HISTORY, History)
 
-    def _cross_validation(self, run: Run) -> CrossValidation | None:
-        return read_cache(run.artifact("train", self.workspace) / CROSS_VALIDATION, CrossValidation)
-
     def _tuned(self, result: Result) -> Tuned:
         config = self._config(self.study.best.settings).model_dump(mode="json", exclude_unset=True, exclude_none=True)
         config.pop("tune", None)
@@ -207,7 +207,3 @@ class Search:
             for trial in self.study.trials
         ]
         return Tuned(**vars(result), trials=trials, config=config)
-
-
-def describe_settings(settings: Mapping[str, Any]) -> str:
-    return ", ".join(f"{key}={show(value)}" for key, value in settings.items()) or "the config as it stands"
