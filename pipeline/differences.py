@@ -24,8 +24,10 @@ def differing(each: Sequence[Mapping[str, Any]]) -> Columns:
 
 def describe_settings(settings: Mapping[str, Any]) -> str:
     """Augmentations are only named: with their settings they would fill the screen."""
-    steps = {"augment": "+".join(name_of(parse(one)) for one in settings["augment"])} if settings.get("augment") else {}
-    return ", ".join(f"{key}={show(value)}" for key, value in {**settings, **steps}.items())
+    texts = [f"{key}={show(value)}" for key, value in settings.items() if key != "augment"]
+    if (steps := settings.get("augment")) is not None:
+        texts.append("augment=" + ("+".join(name_of(parse(one)) for one in steps) or "none"))
+    return ", ".join(texts)
 
 
 def differences(runs: Sequence[Run], workspace: Workspace) -> dict[str, Columns]:

@@ -41,7 +41,8 @@ def test_a_pages_commands_run(page, cli, colours, classifier, imagenet, face_wei
     for words in commands(page):
         words, written = (words[:-2], words[-1]) if ">" in words else (words, None)
         words = [*words[:2], "--once", "--settle", "0"] if words[0] == "schedule" else words
-        status, out, err = cli(*words, *SHORT * (words[0] in ("run", "schedule")))
+        words = [*words[:2], "--trials", "1", "--no-push"] if words[0] == "tune" else words
+        status, out, err = cli(*words, *SHORT * (words[0] in ("run", "tune", "schedule")))
         assert status == 0, f"{shlex.join(words)}: {err}"
         if written:
             Path(written).write_text(out)

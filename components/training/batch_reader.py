@@ -22,7 +22,7 @@ class Item(NamedTuple):
 class BatchRequest(NamedTuple):
     items: list[Item]
     positions: Sequence[int]  # of each item in the whole training; they seed its augmentation
-    partners: list[Item]  # what a mosaic or a blend chooses its other images from
+    partners: list[Item]  # what a mosaic or a blend chooses its other images from; if empty, the reader's own
     augmentations: Sequence[Transform]
     progress: float = 0
 
@@ -35,9 +35,11 @@ class BatchReader:
     classes: list[str]
     seed: int
     images: ImageCache
+    partners: list[Item]  # they are sent to a process once, and not with each batch
 
     def views(self, request: BatchRequest) -> list[View]:
         known: dict[int, Sample] = {}  # so that an image is decoded once, however many mosaics show it
+        partners = request.partners or self.partners
 
         def sample(item: Item) -> Sample:
             if id(item.example) not in known:
@@ -48,7 +50,7 @@ class BatchReader:
             generator = np.random.default_rng([self.seed, 1, position])
 
             def another() -> Sample:
-                return sample(request.partners[generator.integers(len(request.partners))])
+                return sample(partners[generator.integers(len(partners))])
 
             return self.modality.augment(sample(item), request.augmentations, generator, another, request.progress)
 

@@ -21,7 +21,7 @@ from convpipe.components.training.reader_processes import NO_PIXELS, ReaderProce
 from convpipe.components.transforms.base import Transform, View
 
 CACHE_BYTES, MOST_CACHED = 2**30, 100_000
-PARTNERS = 8  # for each example of a batch
+LEAST_PARTNERS = 8  # that a mosaic chooses from
 Batch = tuple[Any, dict[str, np.ndarray]]  # canvases, or a list of features; and the targets
 
 
@@ -48,9 +48,12 @@ class DataLoader:
         room = min(MOST_CACHED, CACHE_BYTES // (math.prod(shape) * np.dtype(dtype).itemsize))
         cached = list(islice(chain(examples, validation), room))
         self._slots = {one.record.id: slot for slot, one in enumerate(cached)}
-        self._is_all_cached = room >= len(examples)
+        self._joins = any(one.joins for one in augmentations)
+        partners = self._items(examples) if self._joins and room >= len(examples) else []
         images = ImageCache(len(cached), shape, dtype)
-        self._reader = BatchReader(task.preprocessor, self.modality, packs, objective.spec.classes, seed, images)
+        self._reader = BatchReader(
+            task.preprocessor, self.modality, packs, objective.spec.classes, seed, images, partners
+        )
         self._processes: ReaderProcesses | None = None
         self._labels: dict[str, View] = {}
         self._order = lru_cache(4)(
@@ -78,7 +81,7 @@ class DataLoader:
     def batch(self, step: int, size: int, progress: float = 0) -> Batch:
         positions, chosen = self._chosen(step, size, self.share)
         augmentations = self.augmentations if progress < self.augment_until else []
-        partners = self._partners(step, size) if any(one.joins for one in augmentations) else []
+        partners = self._partners(step, size) if self._joins and not self._reader.partners else []
         request = BatchRequest(self._items(chosen), positions, self._items(partners), augmentations, progress)
         if self._processes:
             images, views = self._processes.read(request)
@@ -112,10 +115,10 @@ class DataLoader:
         return positions, [self.examples[self._order(epoch)[place]] for epoch, place in places]
 
     def _partners(self, step: int, size: int) -> list[Example]:
-        """Where they would have to be decoded, they are the batch's own examples, which are decoded anyway."""
-        if not self._is_all_cached and size >= PARTNERS:
+        """For data beyond the cache: the batch's own examples, which are decoded anyway, unless those are very few."""
+        if size >= LEAST_PARTNERS:
             return self._chosen(step, size, slice(None))[1]
-        numbers = np.random.default_rng([self.seed, 2, step]).integers(len(self.examples), size=PARTNERS * size)
+        numbers = np.random.default_rng([self.seed, 2, step]).integers(len(self.examples), size=LEAST_PARTNERS)
         return [self.examples[number] for number in numbers]
 
     def _items(self, examples: Sequence[Example]) -> list[Item]:
