@@ -51,7 +51,8 @@ def test_every_config_runs_with_the_defaults_of_a_gpu(path, generation, driver, 
     config = load_config(path)
     if config.model.weights == "imagenet":
         imagenet(config.model.backbone or config.model.name)
-    run = emulated(path, generation, {"train.steps": 3, "train.batch_size": 4, "train.epochs": "null"})
+    batch_size = 8 if config.task == "face" else 4  # triplets need that many
+    run = emulated(path, generation, {"train.steps": 3, "train.batch_size": batch_size, "train.epochs": "null"})
     assert run.returncode == 0, run.stderr
     result = json.loads(run.stdout)
     recipe = json.loads((Path(result["stages"][4]["path"]) / "history.json").read_text())["recipe"]

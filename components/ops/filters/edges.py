@@ -73,7 +73,8 @@ def hysteresis(ridges: tf.Tensor, low: tf.Tensor | float, high: tf.Tensor | floa
     strong, places = tf.reshape(is_strong, [-1]), tf.where(tf.reshape(is_weak & ~is_strong, [-1]))
     nodes = tf.range(tf.shape(places)[0] + 1)
     roots = _roots(nodes, *_links(strong, places, nodes, is_strong.shape[2]))
-    edges = tf.tensor_scatter_nd_update(strong, places, tf.equal(roots[1:], 0))
+    joined = tf.cast(tf.equal(roots[1:], 0), tf.int32)  # a GPU scatters no booleans
+    edges = tf.tensor_scatter_nd_update(tf.cast(strong, tf.int32), places, joined) > 0
     return tf.reshape(edges, [-1, *is_strong.shape[1:]])[:, 1:-1, 1:-1]
 
 
