@@ -10,10 +10,12 @@ from made_up import COLOURS, QUICK, photo, save, write_classes
 from PIL import Image
 
 import convpipe
-from convpipe.components.data.checks.classes import class_findings
-from convpipe.components.data.examples import Example, Labels, Location, Record
+from convpipe.components.data.checks.classes import class_findings, with_one_spelling
+from convpipe.components.data.checks.copies import altered_copy_findings
+from convpipe.components.data.examples import Example, Finding, Labels, Location, Record
 from convpipe.components.figures import fonts
 from convpipe.components.figures.drawing import with_caption
+from convpipe.components.report.answers import what_to_fix
 
 
 class Page(HTMLParser):
@@ -87,6 +89,22 @@ def test_the_first_screen_of_a_good_model(classifier, detector):
     assert end < 844 and not cut_off
     answers, end, cut_off = first_screen(detector.report, 390)
     assert "always the median box of each class" in answers["How good is the model?"] and end < 844 and not cut_off
+
+
+def test_the_files_to_fix_are_counted_and_not_their_findings():
+    def answer(*findings):
+        return what_to_fix(findings, [{"path": f"data/{one.path}"} for one in findings]).text
+
+    names = ["cat"] * 9 + ["Cat"] * 4
+    examples = [
+        Example(f"{name}/{number}.png", Labels(name), None, Record(str(number), 8, 8, 1, 0, Location("", 0, 0)))
+        for number, name in enumerate(names)
+    ]
+    mirrored, case = altered_copy_findings(examples, [("0", "1")]), with_one_spelling(examples, [])[1]
+    assert mirrored and answer(*mirrored) == "None."
+    assert answer(*mirrored, *case) == "4 files in data/Cat: 4 with a likely typo in the class."
+    assert answer(*[Finding("bad_box", "a.png", "")] * 2) == "1 file in data: 1 with a bad box."
+    assert answer(Finding("leak", "", "The splits are drawn anew.")) == "The splits are drawn anew."
 
 
 def test_the_first_screen_of_a_refused_model_on_faulty_data():

@@ -74,6 +74,7 @@ class Finding:
     lost: bool = False  # a labelled example had to be left out
     other: str | None = None  # the image that this one is compared with
     proposed: Labels | None = None  # for a suspect
+    files: int = 1  # how many need fixing; one finding may speak of many, or be no file's fault
 
     @classmethod
     def unreadable(cls, path: str, cause: str) -> "Finding":

@@ -1,7 +1,10 @@
 """The first screen of a report: a few questions, answered in words."""
 
 import os
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from functools import reduce
+from operator import or_
 from typing import Any
 
 from convpipe.components.data.examples import Finding
@@ -70,18 +73,20 @@ def which_are_weak(task: Task, by_class: ClassMetrics) -> list[Answer]:
 
 def what_to_fix(findings: Sequence[Finding], located: Sequence[Mapping[str, Any]]) -> Answer:
     """`located` has the same findings, with paths that open."""
-    paths: dict[str, set[str]] = {}
+    counts: dict[str, Counter[str]] = defaultdict(Counter)  # by kind and path: for how many files it stands
     for finding, place in zip(findings, located, strict=True):
-        if finding.path and (finding.kind != "class" or finding.other):  # a small class is no file's fault
-            paths.setdefault(finding.kind, set()).add(place["path"])
-    suspects, faulty = paths.pop("suspect", set()), set[str]().union(*paths.values())
-    text = "None for certain." if suspects else "None."
+        if finding.path and finding.files:
+            own = counts[finding.kind]
+            own[place["path"]] = max(own[place["path"]], finding.files)
+    suspects, faulty = counts.pop("suspect", ()), reduce(or_, counts.values(), Counter[str]())
+    leaks = [finding.message for finding in findings if finding.kind == "leak" and not finding.path]
+    text = " ".join(leaks) or ("None for certain." if suspects else "None.")
     if faulty:
-        kinds = ", ".join(f"{len(own):,} {IN_WORDS.get(kind, kind)}" for kind, own in paths.items())
-        text = f"{counted(len(faulty), 'file')} in {_common_folder(faulty)}: {kinds}."
+        kinds = ", ".join(f"{own.total():,} {IN_WORDS.get(kind, kind)}" for kind, own in counts.items())
+        text = " ".join([f"{counted(faulty.total(), 'file')} in {_common_folder(set(faulty))}: {kinds}.", *leaks])
     if suspects:
         text += f" The model doubts the labels of {counted(len(suspects), 'file')}; see `convpipe review`."
-    return Answer("Which files need fixing?", text, bool(faulty), FINDINGS_SECTION if findings else None)
+    return Answer("Which files need fixing?", text, bool(faulty or leaks), FINDINGS_SECTION if findings else None)
 
 
 def _common_folder(paths: set[str]) -> str:

@@ -35,7 +35,7 @@ def with_one_spelling(examples: Sequence[Example], wanted: Sequence[str]) -> tup
                 f"The class '{name}' ({counted(counts[name], example.record.modality)}) differs from "
                 f"'{renamed[name]}' only in case, and is taken as that. Rename it, or list both in data.classes."
             )
-            findings.setdefault(name, Finding("class", example.name, message))
+            findings.setdefault(name, Finding("class", example.name, message, files=counts[name]))
             boxes = tuple(replace(box, name=renamed.get(box.name, box.name)) for box in labels.boxes)
             tags = labels.tags and tuple(sorted({renamed.get(tag, tag) for tag in labels.tags}))
             own = labels.name and renamed.get(labels.name, labels.name)
@@ -55,7 +55,7 @@ def class_findings(examples: Sequence[Example]) -> list[Finding]:
                 f"The class '{name}' ({counted(totals[name], noun)}) is likely a typo of '{meant}' "
                 f"({totals[meant]:,}). Rename it; if it is a class of its own, add {noun}s of it."
             )
-            findings.append(Finding("class", shown_in[name], message, other=shown_in[meant]))
+            findings.append(Finding("class", shown_in[name], message, other=shown_in[meant], files=totals[name]))
             continue
         if "train" in missing:
             message = f"No training {noun} has the class '{name}', so the class is left out. Add some to that split."
@@ -67,7 +67,7 @@ def class_findings(examples: Sequence[Example]) -> list[Finding]:
             message = f"The class '{name}' has {few}, too few to judge it by. Add {noun}s of it."
         else:
             continue
-        findings.append(Finding("class", shown_in[name], message))
+        findings.append(Finding("class", shown_in[name], message, files=0))
     return findings
 
 

@@ -92,4 +92,4 @@ def altered_copy_findings(examples: Sequence[Example], pairs: Sequence[tuple[str
         f"It is {named[0][1]}, mirrored, turned or cropped. The two share a split, as do all such pairs "
         f"({len(named):,}), so no figure is affected."
     )
-    return [Finding("duplicate", named[0][0], message, other=named[0][1])]
+    return [Finding("duplicate", named[0][0], message, other=named[0][1], files=0)]

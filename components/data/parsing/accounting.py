@@ -52,7 +52,7 @@ def companion_findings(source: Source) -> list[Finding]:
     }
     counts = Counter(source.companions.values())
     return [
-        Finding("orphan", name, f"It seems to be {role}. All such images ({counts[role]:,}) are passed over.")
+        Finding("orphan", name, f"It seems to be {role}. All such images ({counts[role]:,}) are passed over.", files=0)
         for role, name in firsts.items()
     ]
 

@@ -14,7 +14,8 @@ def scan(source: Source) -> Listing | None:
     figures = _figures(source, images)
     entries, findings = by_folder([name for name in images if name not in figures])
     findings += [
-        Finding("orphan", name, "It is a picture of the README, so it is left out.") for name in sorted(figures)
+        Finding("orphan", name, "It is a picture of the README, so it is left out.", files=0)
+        for name in sorted(figures)
     ]
     return Listing("folders", "classify", entries, findings=findings) if entries else None
 

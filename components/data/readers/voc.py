@@ -31,7 +31,7 @@ def scan(source: Source) -> Listing | None:
             f"It states a size of 0, as do {len(sizeless):,} files in all. Their boxes are taken as pixels of the "
             "images as they are. Correct the size."
         )
-        collector.findings.append(Finding("bad_box", sizeless[0], message))
+        collector.findings.append(Finding("bad_box", sizeless[0], message, files=len(sizeless)))
     return collector.listing("voc", "detect") if recognised else None
 
 
