@@ -34,7 +34,7 @@ CLASSIFIERS = {
     },
 }
 DETECTORS = {
-    "from ImageNet": {"train.minutes": 2},
+    "the defaults": {},
     "from random weights": {"model.weights": "none", "model.input_size": [256, 320], "train.minutes": 3},
 }
 RESNET_BATCH = 32

@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -76,6 +77,12 @@ def make(folder: Path, lineage: Lineage, packs: Packs, fill: Callable[[Path], No
         return True
     finally:
         lock.release()
+
+
+def discard_partial(folder: Path) -> None:
+    """Remove the unfinished work for an artifact, unless another run is doing it."""
+    with suppress(Timeout), file_lock(folder.with_suffix(".lock"), waits=False):
+        shutil.rmtree(folder.with_suffix(".partial"), ignore_errors=True)
 
 
 def _clear(partial: Path) -> None:

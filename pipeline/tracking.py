@@ -45,8 +45,7 @@ def log_runs(latest: Run, workspace: Workspace) -> None:
                 if run.config.mlflow.uri == uri and run.status in STATUSES:
                     _log_or_say(client, run, workspace)
     except Exception as error:  # the client lets its HTTP library's errors through
-        cause = f"{type(error).__name__}: {error}"[:200]
-        progress.say(f"MLflow at {uri} did not take the run ({cause}). A later run will send it.", "yellow")
+        progress.say(f"MLflow at {uri} did not take the run ({_cause(error)}). A later run will send it.", "yellow")
 
 
 def _log_or_say(client: Any, run: Run, workspace: Workspace) -> None:
@@ -62,7 +61,9 @@ def _log_or_say(client: Any, run: Run, workspace: Workspace) -> None:
 def _log(client: Any, run: Run, workspace: Workspace) -> None:
     from mlflow.entities import Metric, Param, RunTag
 
-    path, state = run.folder(workspace) / LOGGED, f"{run.status} after {len(run.stages)} stages"
+    # A trial gets its validation figures after its run has ended.
+    state = f"{run.status} after {len(run.stages)} stages" + ", scored" * bool(run.validation_metrics)
+    path = run.folder(workspace) / LOGGED
     logged, time = read_cache(path, Logged), round(1000 * run.started)
     if logged and logged.state == state:
         return
@@ -82,12 +83,20 @@ def _log(client: Any, run: Run, workspace: Workspace) -> None:
         [Param(key, str(value)[:MOST_TEXT]) for key, value in settings.items() if key.replace(".", "_").isidentifier()],
         [RunTag(f"convpipe.{name}", value[:MOST_TEXT]) for name, value in tags.items() if value],
     )
-    if run.report(workspace).exists():
-        client.log_artifact(logged.id, str(run.report(workspace)))
-    if (export := run.artifact("export", workspace) / SAVED_MODEL).exists():
-        client.log_artifacts(logged.id, str(export), "export")
     client.set_terminated(logged.id, STATUSES[run.status], time + round(1000 * sum(one.seconds for one in run.stages)))
+    try:
+        if run.report(workspace).exists():
+            client.log_artifact(logged.id, str(run.report(workspace)))
+        if (export := run.artifact("export", workspace) / SAVED_MODEL).exists():
+            client.log_artifacts(logged.id, str(export), "export")
+    except Exception as error:  # the files may go to a store of their own, with its own library
+        progress.say(f"MLflow has the figures of the run {run.id}, but not its files ({_cause(error)}).", "yellow")
+        state += ", without its files"
     write_json(path, replace(logged, state=state))
+
+
+def _cause(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"[:200]
 
 
 def _figures(run: Run, workspace: Workspace) -> list[tuple[str, int, float]]:

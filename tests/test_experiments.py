@@ -15,9 +15,13 @@ from made_up import QUICK, as_options, stage
 import convpipe
 from convpipe.components.errors import InputError
 from convpipe.components.settings.experiments import Range
+from convpipe.components.tasks.base.spec import ModelSpec
+from convpipe.components.training.history import History
 from convpipe.components.training.train_step import TrainStep
-from convpipe.pipeline.tuning.space import next_point, settings_at
+from convpipe.pipeline.runs import find_run
+from convpipe.pipeline.tuning.space import default_space, next_point, settings_at
 from convpipe.pipeline.tuning.study import Study, Trial
+from convpipe.pipeline.workspace import Workspace
 
 HOPELESS = QUICK | {"train.learning_rate": 1e-7}
 
@@ -70,6 +74,30 @@ def test_a_killed_search_goes_on_with_the_same_trial(colours, monkeypatch, capfd
     # What the user has set stays, and of equals the defaults win.
     assert set(result.trials[1]["settings"]) == {"train.learning_rate", "train.weight_decay", "augment"}
     assert [one["is_best"] for one in result.trials] == [True, False]
+
+
+@pytest.mark.slow
+def test_a_longer_search_starts_from_the_same_parent(colours):
+    first = convpipe.run(colours, HOPELESS)
+    settings = QUICK | {"model.weights": "serving", "tune.space.train.warmup": [0.2, 0.3]}
+    assert Path(convpipe.tune(colours, trials=2, set=settings).pushed).name == "2"
+    result = convpipe.tune(colours, trials=3, set=settings, push=False)
+    assert [find_run(one["run"], Workspace.open(None)).parent for one in result.trials] == [first.pushed] * 3
+
+
+def test_a_network_whose_head_takes_steps_stays_frozen():
+    spec = ModelSpec("classify", "dinov2_small", "dinov2_small", "imagenet", (112, 140), ["a", "b"])
+    history = History({"learning_rate": 1e-3, "weight_decay": 0.01}, 500, is_head_only=True)
+    space = default_space(spec, history, [], [])
+    assert set(space) == {"model", *(f"train.{key}" for key in ("steps", "learning_rate", "weight_decay", "freeze"))}
+    assert space["train.freeze"] == ["backbone"]
+
+
+@pytest.mark.slow
+def test_with_nothing_to_search_the_first_trial_is_pushed(colours, capfd):
+    settings = QUICK | {"train.learning_rate": 0.005, "train.weight_decay": 0.05, "augment": ["flip"]}
+    result = convpipe.tune(colours, trials=3, set=settings)
+    assert len(result.trials) == 1 and result.pushed and "nothing to search" in capfd.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -152,6 +180,15 @@ def test_mlflow_gets_every_run_even_one_that_it_missed(colours, python_with, cli
             stored = Path(client.download_artifacts(runs[first["run"]].info.run_id, "", Path.cwd()))
             assert (stored / "report.html").read_bytes() == Path(first["report"]).read_bytes()
             assert convpipe.load(stored / "export").classes == ["blue", "green", "red"]
+
+            # A store that takes no files costs no figures, and a trial has those of its validation.
+            Path("not a folder").touch()
+            experiment = client.create_experiment("trials", Path("not a folder").resolve().as_uri())
+            tuned = convpipe.tune(colours, trials=2, set=settings | {"mlflow.experiment": "trials"}, push=False)
+            assert {
+                one.info.run_name: (one.info.status, one.data.metrics["validation/accuracy"])
+                for one in client.search_runs([experiment])
+            } == {one["run"]: ("FINISHED", one["validation_metrics"]["accuracy"]) for one in tuned.trials}
         finally:
             os.killpg(server.pid, signal.SIGTERM)
 

@@ -113,7 +113,8 @@ def _train(
     model.trainable = True
     model.save(job.output / KERAS_FILE)
     recipe = replace(recipe, steps=state.steps)
-    write_json(job.output / HISTORY, {"recipe": asdict(recipe), **json.loads(to_json(state))}, indent=2)
+    history = {"recipe": asdict(recipe), "is_head_only": phases[-1].is_head_only, **json.loads(to_json(state))}
+    write_json(job.output / HISTORY, history, indent=2)
     return Summary(_describe(task, recipe, state, len(examples), f"{device}, {_replicas(dist)}"))
 
 

@@ -26,6 +26,12 @@ class History:
     steps: int
     validations: Annotated[list[ValidationResult], Field(alias="checks")] = field(default_factory=list)
     best: ValidationResult | None = None
+    is_head_only: bool = False
+
+    @property
+    def is_frozen(self) -> bool:
+        """The backbone ends as it began."""
+        return self.is_head_only or not self.steps
 
     def metric_curve(self, name: str) -> Curve:
         own = [one for one in self.validations if name in one.metrics]

@@ -1,7 +1,6 @@
 """Running the trials. Each is a run that ends after training, so only the best one reads the test split."""
 
 import math
-import shutil
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -20,6 +19,7 @@ from convpipe.components.tasks.base.cross_validation import CrossValidation
 from convpipe.components.tasks.base.spec import ModelSpec
 from convpipe.components.terminal import progress
 from convpipe.components.training.history import HISTORY, History
+from convpipe.pipeline.artifacts import discard_partial
 from convpipe.pipeline.cluster.places import scheduled_place
 from convpipe.pipeline.config import Config, Target, load_config
 from convpipe.pipeline.differences import describe_settings
@@ -86,8 +86,9 @@ class Search:
         spec, history = self._trained(self.base)
         config, written = self.base.config, self.base.written or []
         space = config.tune.space or default_space(spec, history, config.augment or [], written)
-        if not space and most_trials > 1:
-            raise InputError("Nothing is left to tune for this model. Say what to search with tune.space.")
+        if not space:
+            progress.say("The config leaves nothing to search for this model. Say what to try with tune.space.")
+            return
         while (count := len(self.study.trials)) < most_trials:
             left, done = most_seconds - self.study.seconds, [one for one in self.study.trials if one.status == "done"]
             if left < min(one.seconds for one in done):
@@ -108,15 +109,19 @@ class Search:
         if not (known and self.base.history(self.workspace)):
             self.base.stages = []
             execute(self.base, TRAINING, self.workspace)
-        folds = read_cache(self.base.artifact("train", self.workspace) / CROSS_VALIDATION, CrossValidation)
+        self.folds = self._own_folds(self.base)
+        if not known:
+            self._record(self._scored(Trial(0, {}, {}, self.base.id), self.base), self.started)
+
+    def _own_folds(self, run: Run) -> dict[str, int]:
+        """Empty, unless the run is measured by cross-validation."""
+        folds = read_cache(run.artifact("train", self.workspace) / CROSS_VALIDATION, CrossValidation)
         if folds and "test" in folds.splits:
             raise InputError(
                 "This data is measured by cross-validation, with no test split, so a search would flatter its own "
                 "figures. Use `convpipe run`, or bring a test split."
             )
-        self.folds = folds.folds if folds and folds.splits else {}
-        if not known:
-            self._record(self._scored(Trial(0, {}, {}, self.base.id), self.base), self.started)
+        return folds.folds if folds and folds.splits else {}
 
     def _try(self, trial: Trial, first: ModelSpec, deadline: float) -> None:
         started, marks = time.monotonic(), []
@@ -139,6 +144,7 @@ class Search:
             execute(run, TRAINING, self.workspace, on_validation=on_validation)
             if not self.evaluator.are_comparable(first, self._trained(run)[0]):
                 raise InputError(f"its {self.monitor} does not mean the same as the first trial's")
+            self._own_folds(run)  # each network finds for itself whether the test split repeats the training scenes
             self._scored(trial, run)
         except Preempted:
             raise
@@ -146,7 +152,7 @@ class Search:
             trial.status, trial.message = "pruned" if isinstance(error, Pruned) else "failed", str(error)
             if run:  # it will not be resumed
                 key = lineages(run, self.workspace)["train"].key
-                shutil.rmtree(self.workspace.artifact("train", key).with_suffix(".partial"), ignore_errors=True)
+                discard_partial(self.workspace.artifact("train", key))
         self._record(trial, started)
 
     def _scored(self, trial: Trial, run: Run) -> Trial:
@@ -188,9 +194,11 @@ class Search:
         return load_config(self.target, kept | dict(settings))
 
     def _frozen(self, settings: Mapping[str, Any]) -> Run:
-        """With the files and the splits of the first trial, whatever has arrived since."""
+        """With the files, the splits and the parent of the first trial, whatever has arrived or been pushed since."""
         run, base = freeze(self._config(settings), self.workspace, quiet=True), self.base
         same = {name: getattr(base, name) for name in ("listing", "remembered", "served_classes")}
+        if (weights := base.config.model.weights) == run.config.model.weights and weights in base.files:
+            same |= {"parent": base.parent, "files": run.files | {weights: base.files[weights]}}
         return replace(run, **same)
 
     def _trained(self, run: Run) -> tuple[ModelSpec, History]:

@@ -26,6 +26,9 @@ def default_space(spec: ModelSpec, history: History, augment: Sequence[Any], wri
         )
         if decay := recipe["weight_decay"]:
             space["train.weight_decay"] = Range(low=decay / 4, high=4 * decay, log=True)
+    if history.steps and history.is_frozen:
+        space["train.freeze"] = ["backbone"]  # a number of steps alone would fine-tune it
+    elif history.steps:
         if spec.pretrained:
             space["train.backbone_rate"] = Range(low=0.04, high=0.4, log=True)
         # No default mirrors, since that may change a label. Validation can tell whether it does.
@@ -33,7 +36,7 @@ def default_space(spec: ModelSpec, history: History, augment: Sequence[Any], wri
             usual = task.preprocessor.augment_for(spec.modality)
             space["augment"] = [[*usual, "flip"], usual, [*usual, {"flip": {"vertical": True}}]]
     if spec.inherited is None:  # a warm start keeps its network
-        space |= task.models.search_space(spec, not history.steps)
+        space |= task.models.search_space(spec, history.is_frozen)
     fixed = {*written, *(["train.steps"] if BUDGET_KEYS & set(written) else [])}
     fixed |= {"model.name"} if fixed & {"model.backbone", "model.layers", "model.max_latency_ms"} else set()
     fixed |= {"model.input_size"} if "model.max_latency_ms" in fixed else set()
