@@ -33,14 +33,14 @@ class NumpyBackend(Backend):
         return np.array([function(row) for row in rows], np.float32).reshape(-1, *shape)
 
     def fit(self, window: Array) -> Array:
-        part = self.image.crop(tuple(window))
+        part = self._part(window)
         return self.canvas.pad(resize(part, *self.canvas.extent(part.height, part.width)))
 
     def resize(self, size: Array) -> Array:
         return resize(self.image, int(size[1]), int(size[0]))
 
     def warp(self, window: Array, size: Array, matrix: Array) -> Array:
-        part = Image.fromarray(resize(self.image.crop(tuple(window)), int(size[1]), int(size[0])))
+        part = Image.fromarray(resize(self._part(window), int(size[1]), int(size[0])))
         shape = self.canvas.width, self.canvas.height
         return np.asarray(part.transform(shape, Image.Transform.AFFINE, matrix.ravel().tolist(), BILINEAR))
 
@@ -54,3 +54,6 @@ class NumpyBackend(Backend):
     def suppress(self, boxes: Array, scores: Array, most: int, threshold: float, floor: float) -> Array:
         candidates = np.flatnonzero(scores > floor)
         return candidates[non_max_suppression(boxes[candidates], scores[candidates], None, threshold, most)]
+
+    def _part(self, window: Array) -> Image.Image:
+        return self.image.crop(tuple(window.astype(int).tolist()))
