@@ -222,7 +222,8 @@ def test_three_photos_a_class_are_cross_validated_and_gated(imagenet, capfd):
     for place, name in enumerate(COLOURS):
         for number in range(3, 8):
             save(photo([place, number], COLOURS[name]), f"data/{name}/{number}.png")
-    assert Path(convpipe.run("data", settings).pushed).name == "2" and "out of fold (9)" in capfd.readouterr().err
+    assert Path(convpipe.run("data", settings).pushed).name == "2"
+    assert "on 9 images of the current data, out of fold" in capfd.readouterr().err
     files = sorted(Path("data").glob("*/*.png"))
     for number, path in enumerate(files):  # labels that say nothing
         path.rename(Path("data", list(COLOURS)[number % 3], f"moved{number}.png"))

@@ -131,7 +131,8 @@ def _on_current_examples(task: Task, candidate: Contender, serving: Contender) -
         yield Comparison(serving.version, basis, [], f"only {left:,} of {total:,}")
         return
     cards = [_scorecard(task, one, examples, shared) for one in (serving, candidate)]
-    yield Comparison(serving.version, basis, _differences(cards, RISK, CLASS_RISK), count=left)
+    count = len(task.labels.restrict(examples, shared))
+    yield Comparison(serving.version, basis, _differences(cards, RISK, CLASS_RISK), count=count)
     if shared != candidate.classes and examples:
         cards = [_scorecard(task, one, examples, candidate.classes) for one in (serving, candidate)]
         # Any new class costs the old ones a few images, which the version in service cannot lose to it.
