@@ -47,7 +47,8 @@ class SlidingWindowObjective(Objective[SlidingWindow]):
 
         classes = tf.pad(targets["classes"] + 1, [(0, 0), (0, tf.shape(numbers)[1] - OBJECTS)])
         weights = tf.gather([1.0, *self.network.details.class_weights], classes) * tf.cast(numbers >= 0, tf.float32)
-        class_loss = tf.nn.sparse_softmax_cross_entropy_with_logits(classes, predictions[..., 4:])
+        # The sparse cross-entropy would check these dynamic shapes on the host at every step.
+        class_loss = -tf.gather(tf.nn.log_softmax(predictions[..., 4:]), classes, batch_dims=2)
         box_loss = tf.reduce_sum(tf.abs(predictions[:, :OBJECTS, :4] - targets["codes"]), axis=-1)
         return {
             "class": (2 * tf.reduce_sum(weights * class_loss), tf.reduce_sum(weights)),
