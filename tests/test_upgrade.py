@@ -19,7 +19,6 @@ from test_pixels import drawing
 from test_same_pictures import change_all, encode_again, splits
 
 import convpipe
-from convpipe.components.data.examples import Index
 from convpipe.pipeline.result import Result
 
 RELEASE = "384cda6"
@@ -63,6 +62,8 @@ def released(tmp_path_factory):
     said = {"first": old("run", "colours", *options("colours"))[0]}
     add_photos(home / "colours", 1)
     said |= {name: old("run", name, *options(name))[0] for name in SETTINGS}
+    add_photos(shutil.copytree(home / "colours", home / "grown"), 2)
+    said["grown"] = old("run", "grown", "--until", "validate", "--workspace", "grown-workspace")[0]
     for person in ("p100", "p101"):
         old(
             "faces",
@@ -152,14 +153,11 @@ def test_a_schedule_trains_and_pushes_nothing(cli, said, name):
 
 def test_a_warm_start_the_gate_rollback_and_gc(cli, said):
     folder = Path(said["colours"]["pushed"]).parent
-    before = {one.name: one.split for one in Index.load(Path(said["colours"]["stages"][1]["path"])).examples}
     add_photos(Path("colours"), 2)
     (third,) = lines(cli, "run", "colours", *options("colours"))
     assert third["pushed"] == str(folder / "3") and "Against version 2" in Path(third["report"]).read_text()
     assert convpipe.load(folder / "2").trained_on() < convpipe.load(folder).trained_on()
-    assert (
-        before.items() <= {one.name: one.split for one in Index.load(Path(third["stages"][1]["path"])).examples}.items()
-    )
+    assert splits(Result(**third)) == splits(Result(**said["grown"]))  # as the release splits the same files
 
     status, _, err = cli("run", "boxes", *options("boxes"), "--set", "train.steps=2")
     assert status == 3 and "for version 1" in err

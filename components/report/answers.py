@@ -79,7 +79,7 @@ def what_to_fix(findings: Sequence[Finding], located: Sequence[Mapping[str, Any]
             own = counts[finding.kind]
             own[place["path"]] = max(own[place["path"]], finding.files)
     suspects, faulty = counts.pop("suspect", ()), reduce(or_, counts.values(), Counter[str]())
-    leaks = [finding.message for finding in findings if finding.kind == "leak" and not finding.path]
+    leaks = [one.message for one in findings if one.kind == "leak" and one.files and not one.path]
     text = " ".join(leaks) or ("None for certain." if suspects else "None.")
     if faulty:
         kinds = ", ".join(f"{own.total():,} {IN_WORDS.get(kind, kind)}" for kind, own in counts.items())

@@ -145,4 +145,5 @@ def _held_out_but_seen(task: Task, index: Index, seen: set[str]) -> list[Finding
             )
     count = len(index.examples) - len(unseen.examples)
     message = f"The earlier export trained on {progress.counted(count, 'held-out image')}, which no figure includes."
-    return [Finding("leak", "", f"{message} Keep data.splits and data.split_seed as they were.")] if count else []
+    cause = "Images change splits when a small class is topped up, or when data.splits or data.split_seed change."
+    return [Finding("leak", "", f"{message} {cause}", files=0)] if count else []
