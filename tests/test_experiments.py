@@ -159,7 +159,8 @@ def test_mlflow_gets_every_run_even_one_that_it_missed(colours, python_with, cli
 
     command = [python_with("mlflow"), "-m", "mlflow", "server", "--host=127.0.0.1", f"--port={port}", "--workers=1"]
     monkeypatch.setenv("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
-    with subprocess.Popen([*command, "--backend-store-uri=sqlite:///mlflow.db"], start_new_session=True) as server:
+    command.append("--backend-store-uri=sqlite:///mlflow.db")
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True) as server:
         try:
             until(lambda: answers(f"{uri}/health"), 120)
             second = json.loads(
@@ -184,7 +185,8 @@ def test_mlflow_gets_every_run_even_one_that_it_missed(colours, python_with, cli
             # A store that takes no files costs no figures, and a trial has those of its validation.
             Path("not a folder").touch()
             experiment = client.create_experiment("trials", Path("not a folder").resolve().as_uri())
-            tuned = convpipe.tune(colours, trials=2, set=settings | {"mlflow.experiment": "trials"}, push=False)
+            settings |= {"mlflow.experiment": "trials", "tune.space.train.accumulate": [1]}
+            tuned = convpipe.tune(colours, trials=2, set=settings, push=False)
             assert {
                 one.info.run_name: (one.info.status, one.data.metrics["validation/accuracy"])
                 for one in client.search_runs([experiment])
