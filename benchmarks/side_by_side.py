@@ -24,18 +24,10 @@ SEEDS = range(3)
 TIMM_MODELS = ("resnet18", "mobilenetv3_large_100")
 TIMM_SIZE, YOLO_MINUTES = 160, 30
 # Each is a whole run, from the command to the pushed model.
-CLASSIFIERS = {
-    "the defaults": {},
-    "mobilenetv3": {"model.name": "mobilenetv3"},
-    f"frozen at {TIMM_SIZE} px": {
-        "model.name": "mobilenetv3",
-        "model.input_size": TIMM_SIZE,
-        "train.freeze": "backbone",
-    },
-}
+CLASSIFIERS = {"the defaults": {}, "mobilenetv3": {"model.name": "mobilenetv3"}}
 DETECTORS = {
     "the defaults": {},
-    "from random weights": {"model.weights": "none", "model.input_size": [256, 320], "train.minutes": 3},
+    "from random weights": {"model.weights": "none", "model.input_size": [256, 320], "train.minutes": 2},
 }
 RESNET_BATCH = 32
 PRECISIONS = ["float32"] + ["mixed_bfloat16"] * cpu_has("avx512_bf16")  # other processors only emulate it
