@@ -13,6 +13,7 @@ from made_up import COMMAND, QUICK, as_options, index_of, weights_of
 import convpipe
 
 
+@pytest.mark.slow
 def test_a_full_disk_at_any_write_of_the_data_stages(cli, colours, monkeypatch):
     clean = [(e.name, e.split) for e in index_of(convpipe.run(colours, workspace="clean", until="validate")).examples]
     sync, failed = os.fsync, 0

@@ -156,6 +156,7 @@ def test_a_video_gives_one_line_a_frame_and_a_drawn_video(cli, detector):
         assert [(frame.time, frame.width) for frame in drawn.decode(video=0)] == [(0, 100), (0.2, 100), (0.4, 100)]
 
 
+@pytest.mark.slow
 def test_batches_without_any_object_train_without_nan(tmp_path):
     made = {
         name: (split, boxes if number < 6 else []) for number, (name, (split, boxes)) in enumerate(scenes(40).items())

@@ -141,7 +141,7 @@ def test_an_earlier_run_is_pushed_through_the_gate(cli, colours):
     assert (pushed.run, Path(pushed.pushed).name, pushed.export) == (good.run, "1", good.export)
     status, out, err = cli("push", bad.run, "--json")
     assert status == 3 and "Not pushed: its validation balanced_accuracy" in err
-    assert err.count("on 7 images of") == 1
+    assert err.count(f"on {good.data['examples']['validation']} images of") == 1
     assert stage(bad, "train") == json.loads(out)["stages"][4]
     assert Path(convpipe.push(bad.run, {"push.override": "a test"}).pushed).name == "2"
     assert cli("push", good.run, "--set", "seed=1")[0] == 2

@@ -205,6 +205,7 @@ def confirmed_names(export):
     return [number for number in range(60) if identity_of(f"p{number}").encode() in text]
 
 
+@pytest.mark.slow
 def test_no_guessed_name_can_be_tested_and_a_warm_start_still_knows_its_people(people):
     settings = FACE | {"model.name": "arcface", "train.steps": 10, "push.to": "served", "model.weights": "serving"}
     first = convpipe.run(people, settings)

@@ -52,6 +52,7 @@ def test_another_split_seed_leaves_too_little_to_compare_on(data):
         convpipe.run(data, SERVED | {"data.split_seed": 1})
 
 
+@pytest.mark.slow
 def test_a_folder_of_unsorted_photos_is_held_and_the_hooks_hear_of_everything(cli, data):
     def schedule():
         hook = 'echo "$CONVPIPE_STATUS $CONVPIPE_MESSAGE" > said; cp "$CONVPIPE_FINDINGS" findings'

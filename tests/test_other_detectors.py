@@ -125,6 +125,7 @@ def test_images_without_an_object_give_finite_gradients(name):
 
 
 @pytest.mark.parametrize("name", SETTINGS)
+@pytest.mark.slow
 def test_it_learns_and_has_yolos_signature(name, boxes, detector):
     result = convpipe.run(boxes, SETTINGS[name])
     ours, yolos = (

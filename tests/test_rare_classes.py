@@ -35,6 +35,7 @@ def test_an_epoch_shows_equal_classes_once_and_rare_ones_more_often():
     assert shown({"a": 900, "b": 100})[1] == pytest.approx({"a": 750, "b": 250}, abs=10)
 
 
+@pytest.mark.slow
 def test_imbalance_is_handled_and_an_asked_recall_travels_in_the_export(cli, lopsided):
     status, out, err = cli("run", lopsided, "--json", "--until", "evaluate", *as_options(SETTINGS))
     assert status == 0 and json.loads(out)["metrics"]["balanced_accuracy"] > 0.68

@@ -75,13 +75,18 @@ def first_screen(report, width):
     return answers, box["y"] + box["height"], cut_off
 
 
-def test_the_first_screen_of_a_good_model(classifier, detector):
+def test_the_first_screen_of_a_good_model(detector):
+    # With splits of its own, since drawn ones follow the bytes that Pillow's version writes.
+    for seed, (split, count) in enumerate({"train": 14, "validation": 3, "test": 3}.items()):
+        write_classes(Path("data", split), count, seed)
+    save(photo(99, COLOURS["green"]), "data/train/green/one more.png")
+    classifier = convpipe.run("data", QUICK)
     answers, end, cut_off = first_screen(classifier.report, 1400)
-    # The interval is Wilson's for 7 in 7, and the drop is 2.326 ** 2 / 7.
+    # The interval is Wilson's for 9 in 9, and the drop is 2.326 ** 2 / 9.
     assert answers == {
-        "How good is the model?": "Its accuracy is 1.000 on 7 test images (95% interval: 0.646 to 1.000). "
-        "The baseline, always answering 'green', gets 0.286. "
-        "With this many, the gate's smallest detectable drop in balanced_accuracy is about 0.77.",
+        "How good is the model?": "Its accuracy is 1.000 on 9 test images (95% interval: 0.701 to 1.000). "
+        "The baseline, always answering 'green', gets 0.333. "
+        "With this many, the gate's smallest detectable drop in balanced_accuracy is about 0.6.",
         "Which classes are weak?": "None. The lowest recall is 1.00, for 'blue'.",
         "Which files need fixing?": "None.",
         "Was it pushed?": f"Yes, as version 1 in {Path(classifier.pushed).parent}.",

@@ -163,6 +163,7 @@ def test_an_earlier_run_of_another_task_gives_its_backbone(classifier, classifie
     assert np.array_equal(built.get_layer("conv1").kernel, weights_of(classifier)[0])
 
 
+@pytest.mark.slow
 def test_a_worse_detector_is_refused(detector, boxes):
     shutil.copytree(detector.pushed, "served/1")
     with pytest.raises(convpipe.Refused, match=r"ap is 0\.\d+, against") as refusal:

@@ -76,6 +76,7 @@ def test_an_export_alone_knows_what_it_trained_on(classifier, colours, change):
     assert convpipe.evaluate(classifier.export, "new").examples["trained_on"] == 0
 
 
+@pytest.mark.slow
 def test_random_labels_stay_at_chance_after_tagging_even_in_a_new_workspace():
     for number in range(200):
         save(photo(number, size=(24, 24)), f"data/{'ab'[number % 2]}/{number}.jpg", quality=92)
@@ -114,6 +115,7 @@ def write_frames(root, numbers):
         save(frame, f"{root}/{'ab'[number % 2]}/{number}.png")
 
 
+@pytest.mark.slow
 def test_frames_of_a_fixed_camera_are_known_again_and_new_ones_are_not():
     write_frames("data", range(40)), write_frames("new", range(40, 56))
     first = convpipe.run("data", QUICK | {"train.steps": 2})

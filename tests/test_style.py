@@ -138,6 +138,7 @@ def test_no_input_is_overwritten_and_ctrl_c_writes_the_picture_so_far(cli, monke
     assert np.array_equal(Image.open("out.png"), so_far[-1]) and not np.array_equal(so_far[0], so_far[-1])
 
 
+@pytest.mark.slow
 def test_a_trained_style_answers_with_pictures_of_any_size(cli, colours):
     settings = {"task": "style", "model.style": save(stripes(), "s.png"), "model.input_size": 32, "train.steps": 30}
     result = convpipe.run(colours / "blue", settings)

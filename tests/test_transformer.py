@@ -119,6 +119,7 @@ def stored_features():
     return sum(len(np.load(path)["ids"]) for path in Path("convpipe-workspace/features").glob("*/*.npz"))
 
 
+@pytest.mark.slow
 def test_a_default_run_and_a_retraining_compute_each_images_features_once(imagenet, capfd):
     imagenet("dinov2_small")
     data = write_classes(Path("data"))
